@@ -1,0 +1,25 @@
+"""Writes files and folders so that a crash never leaves half of one under its final name."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+STAGING_PREFIX = ".partial-"
+
+
+def is_occupied(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a temporary path to write, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if path.is_dir():
+            # A rename cannot replace a folder that has files in it.
+            path.rename(Path(folder, f"{path.name}.replaced"))
+        draft.replace(path)
