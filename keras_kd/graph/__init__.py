@@ -1,0 +1,1 @@
+"""Reads and rewrites Keras graphs. Nothing here changes the model that it is given."""
