@@ -1,0 +1,1 @@
+"""Reads the kinds of data that `fit` takes."""

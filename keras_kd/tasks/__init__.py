@@ -1,0 +1,1 @@
+"""What a model's output predicts: how its labels are read, and how it learns from a teacher."""

@@ -1,0 +1,1 @@
+"""Runs frozen teachers, quickly, and stores what they say."""

@@ -1,0 +1,1 @@
+"""Scores each teacher as the distiller feeds it, and looks for the cause where one fails."""

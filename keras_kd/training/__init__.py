@@ -1,0 +1,1 @@
+"""The parts of `MultiTeacherDistiller`: plain objects, which Keras does not track or save."""

@@ -1,0 +1,87 @@
+"""The running figures of `fit` and `evaluate`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import keras
+from keras import ops
+
+from keras_kd.tasks.target import Target
+from keras_kd.tasks.task import Task
+from keras_kd.tensors import Tensor
+from keras_kd.training.user_metrics import OutputMetrics
+
+OFFENDERS = "label_offenders"
+
+
+class Offenders(keras.Metric):
+    """Carries a label that is out of range from a compiled step, which cannot raise, to Python."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__(name=OFFENDERS, dtype="float32")
+        self.values = self.add_variable((outputs,), "zeros", name="values")
+
+    def update_state(self, found: Tensor) -> None:
+        earlier = self.result()
+        self.values.assign(ops.where(ops.equal(earlier, 0), found, earlier))
+
+    def result(self) -> Tensor:
+        return ops.convert_to_tensor(self.values)
+
+
+class Scoreboard:
+    """The means of the distiller's own figures, and the user's metrics."""
+
+    def __init__(
+        self,
+        names: Iterable[str],
+        user_metrics: list[OutputMetrics],
+        layer_metrics: list[keras.Metric],
+        tasks: Sequence[Task],
+    ) -> None:
+        self.means = {name: keras.metrics.Mean(name="mean", dtype="float32") for name in names}
+        self.user_metrics = user_metrics
+        self.layer_metrics = layer_metrics
+        self.tasks = tasks
+        self.offenders = Offenders(len(tasks))
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        containers = [group.container for group in self.user_metrics]
+        return [*self.means.values(), *containers, *self.layer_metrics, self.offenders]
+
+    def update(
+        self, figures: Mapping[str, tuple[Tensor, Tensor]], targets: Sequence[Target]
+    ) -> dict[str, Tensor]:
+        """Takes each figure with its weight in the running mean, and returns the logs."""
+        for name, (value, weight) in figures.items():
+            self.means[name].update_state(value, sample_weight=weight)
+        logs = {name: self.means[name].result() for name in figures}
+        for group in self.user_metrics:
+            _merge(logs, group.update(targets[group.index]))
+        found = [ops.zeros(()) if t.labels is None else t.labels.offender for t in targets]
+        self.offenders.update_state(ops.stack(found))
+        return logs | self._layer_results() | {OFFENDERS: self.offenders.result()}
+
+    def results(self) -> dict[str, Tensor]:
+        results = {name: mean.result() for name, mean in self.means.items()}
+        for group in self.user_metrics:
+            _merge(results, group.results())
+        return results | self._layer_results()
+
+    def checked(self, logs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A step's logs for the user, unless it met a bad label."""
+        logs = dict(logs)
+        for task, offender in zip(
+            self.tasks, ops.convert_to_numpy(logs.pop(OFFENDERS)), strict=True
+        ):
+            if offender:
+                raise task.bad_label(float(offender))
+        return logs
+
+    def _layer_results(self) -> dict[str, Tensor]:
+        return {metric.name: metric.result() for metric in self.layer_metrics}
+
+
+def _merge(logs: dict[str, Tensor], more: Mapping[str, Tensor]) -> None:
+    """A weighted metric gives way to a plain one of the same name, as in Keras."""
+    logs.update({f"weighted_{name}" if name in logs else name: x for name, x in more.items()})

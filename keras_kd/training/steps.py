@@ -1,0 +1,137 @@
+"""The gradient step, which is all that differs between TensorFlow and JAX."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import keras
+
+from keras_kd.graph.layers import all_layers
+from keras_kd.tensors import Nested, Tensor
+from keras_kd.training.lesson import Lesson
+
+Logs = dict[str, Tensor]
+State = tuple[list[Tensor], ...]
+
+
+class TensorFlowSteps:
+    def __init__(self, model: keras.Model, lesson: Lesson) -> None:
+        self.model = model
+        self.lesson = lesson
+
+    def train(self, data: Nested) -> Logs:
+        import tensorflow as tf
+
+        variables = self.model.trainable_variables
+        values = [variable.value for variable in variables]
+        # Left to itself, the tape would record the teachers' whole forward pass.
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(values)
+            loss, logs = self.lesson.run(data, training=True)
+            loss = self.model.optimizer.scale_loss(loss)
+        gradients = tape.gradient(loss, values, unconnected_gradients="zero")
+        self.model.optimizer.apply(gradients, variables)
+        return logs
+
+    def test(self, data: Nested) -> Logs:
+        return self.lesson.run(data, training=False)[1]
+
+    def around(self, function: Callable[..., Logs], training: bool) -> Callable[..., Logs]:
+        """Adds what must happen outside the compiled step to Keras's function of an iterator."""
+
+        def run(iterator: Iterator[Nested]) -> Logs:
+            if self.lesson.annotates(training):
+                # Keras does not expect a Python iterator to be at its end.
+                batches = itertools.chain([next(iterator)], iterator)
+                iterator = (self.lesson.annotate(data, training) for data in batches)
+            return self.lesson.scoreboard.checked(function(iterator))
+
+        return run
+
+
+class _WithTeachers(NamedTuple):
+    """A batch and the teachers' weights, which as constants would be copied into the program."""
+
+    data: Nested
+    weights: list[Tensor]
+
+
+class JaxSteps:
+    def __init__(self, model: keras.Model, lesson: Lesson) -> None:
+        self.model = model
+        self.lesson = lesson
+
+    def train(self, state: State, data: Nested) -> tuple[Logs, State]:
+        import jax
+
+        trainable, non_trainable, optimizer_state, metrics = state
+        optimizer = self.model.optimizer
+
+        def scaled_loss(trainable: list[Tensor]) -> tuple[Tensor, Any]:
+            loss, *rest = self._run((trainable, non_trainable, metrics), data, training=True)
+            with keras.StatelessScope(list(zip(optimizer.variables, optimizer_state, strict=True))):
+                return optimizer.scale_loss(loss), rest
+
+        gradients, (logs, updated) = jax.grad(scaled_loss, has_aux=True)(trainable)
+        trainable, optimizer_state = optimizer.stateless_apply(
+            optimizer_state, gradients, trainable
+        )
+        return logs, (trainable, updated[0], optimizer_state, updated[1])
+
+    def test(self, state: State, data: Nested) -> tuple[Logs, State]:
+        _, logs, updated = self._run(state, data, training=False)
+        return logs, (state[0], *updated)
+
+    def around(self, function: Callable[..., Any], training: bool) -> Callable[..., Any]:
+        """Adds what must happen outside the compiled step to Keras's function of an iterator."""
+        variables: list[keras.Variable] | None = None
+
+        def run(state: State, iterator: Iterator[Nested]) -> tuple[Logs, State]:
+            nonlocal variables
+            if variables is None:
+                variables = self._teacher_variables(training)
+            weights = [variable.value for variable in variables]
+            logs, state = function(state, (_WithTeachers(data, weights) for data in iterator))
+            return self.lesson.scoreboard.checked(logs), state
+
+        return run
+
+    def _teacher_variables(self, training: bool) -> list[keras.Variable]:
+        if not self.lesson.runs_teachers(training):
+            return []
+        # Frozen layers that the student shares come with the state.
+        own = {id(variable) for variable in self.model.variables}
+        return [v for v in self.lesson.wiring.panel.variables() if id(v) not in own]
+
+    def _run(self, state: State, data: Nested, training: bool) -> tuple[Tensor, Logs, State]:
+        model = self.model
+        groups = [model.trainable_variables, model.non_trainable_variables, model.metrics_variables]
+        mapping = list(zip(itertools.chain(*groups), itertools.chain(*state), strict=True))
+        if isinstance(data, _WithTeachers):
+            mapping += zip(self._teacher_variables(training), data.weights, strict=True)
+            data = data.data
+        with keras.StatelessScope(mapping, collect_losses=True) as scope:
+            loss, logs = self.lesson.run(data, training)
+        return (
+            loss,
+            logs,
+            tuple([scope.get_current_value(v) for v in group] for group in groups[1:]),
+        )
+
+
+Steps = TensorFlowSteps | JaxSteps
+
+
+def steps_for(model: keras.Model, lesson: Lesson) -> Steps:
+    classes = {"tensorflow": TensorFlowSteps, "jax": JaxSteps}
+    if (backend := keras.backend.backend()) not in classes:
+        raise ValueError(f"The Keras backend must be TensorFlow or JAX. Received: {backend}")
+    return classes[backend](model, lesson)
+
+
+def with_loss_scaling(optimizer: Any, student: keras.Model) -> Any:
+    """Keras would look at the distiller's own policy, which is always float32."""
+    is_half = any(layer.dtype_policy.name == "mixed_float16" for layer in all_layers(student))
+    if is_half and optimizer and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        return keras.optimizers.LossScaleOptimizer(optimizer)
+    return optimizer
