@@ -21,10 +21,13 @@ class Reporter:
         if self.verbose:
             print(message, flush=True)
 
+    def bar(self, total: int, unit: str) -> keras.utils.Progbar:
+        level = 1 if isinstance(self.verbose, str) else int(self.verbose)
+        return keras.utils.Progbar(total, verbose=level, unit_name=unit)
+
     def follow(self, counts: Iterable[int], total: int) -> None:
         """Runs through `counts` with a bar of their sum, which may fall short of `total`."""
-        level = 1 if isinstance(self.verbose, str) else int(self.verbose)
-        bar = keras.utils.Progbar(total, verbose=level, unit_name="sample")
+        bar = self.bar(total, "sample")
         done = 0
         for count in counts:
             done += count

@@ -48,13 +48,10 @@ def largest_difference(student: keras.Model, path: Path, x: Nested) -> float:
     """How far the outputs of the reloaded file are from the student's."""
     import tensorflow as tf
 
-    x = to_tensors(x)
-    served = tf.saved_model.load(str(path)).serve(
-        keras.tree.map_structure(tf.constant, to_numpy(x))
-    )
-    pairs = zip(
-        *(keras.tree.flatten(to_numpy(y)) for y in (served, _Served(student)(x))), strict=True
-    )
+    # The function does not keep its variables alive, so the loaded object must stay.
+    loaded = tf.saved_model.load(str(path))
+    outputs = (loaded.serve(x), _Served(student)(to_tensors(x)))
+    pairs = zip(*(keras.tree.flatten(to_numpy(y)) for y in outputs), strict=True)
     return max(float(np.abs(theirs - ours).max()) for theirs, ours in pairs)
 
 

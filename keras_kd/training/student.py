@@ -10,6 +10,7 @@ import keras
 from keras_kd.graph.augmentation import split_augmentation
 from keras_kd.graph.extractor import Extractor, Selector
 from keras_kd.graph.feeding import Feeder
+from keras_kd.graph.fusing import fuse_batch_norm
 from keras_kd.graph.heads import Scores
 from keras_kd.graph.inputs import input_names, match_inputs
 from keras_kd.graph.layers import MaskReader, all_layers
@@ -47,7 +48,8 @@ class Student:
         if reads_maps:
             extractor.choose_taps(features, "student_features")
         self.layout = extractor.layout
-        self.augmentation, self.graph = split_augmentation(extractor.graph)
+        self.augmentation, graph = split_augmentation(extractor.graph)
+        self.graph = fuse_batch_norm(graph)
         self._crops = any("Crop" in type(layer).__name__ for layer in self.augmentation)
         self._feeder = replace(extractor.feeder, is_cropped=self._crops)
         self._pass = _Pass(self)

@@ -1,0 +1,1 @@
+"""The `keras-kd` command. It parses arguments and prints."""

@@ -1,0 +1,137 @@
+"""python -m benchmarks.speed [main] [peers] [fsp] [scaling]"""
+
+import argparse
+import math
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.speed import BATCH_SIZE
+from benchmarks.speed.machine import describe_cpu
+from benchmarks.speed.timing import Timing, race
+
+EPOCHS, VIEWS = 40, 4
+APPLICATIONS = ("ResNet50", "MobileNetV2")
+FSP_SHAPES = [(32, 32), (32, 64), (16, 128), (8, 256)]
+PLAIN, TUNED = "PyTorch, plain", "PyTorch, tuned"
+
+
+def show(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    table = Table(*header, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*row)
+    Console(width=140).print(table)
+
+
+def show_steps(timings: dict[str, Timing], *baselines: str) -> None:
+    header = [
+        "",
+        "ms a step (range)",
+        *(f"against {name}" for name in baselines),
+        "peak MB",
+        "set-up s",
+    ]
+    rows = [
+        [
+            name,
+            str(timing),
+            *(f"{timings[baseline].step / timing.step:.2f}x" for baseline in baselines),
+            f"{timing.peak_memory:,.0f}",
+            f"{timing.setup:.0f}",
+        ]
+        for name, timing in timings.items()
+    ]
+    show(header, rows)
+
+
+def main_job(folder: Path, rounds: int) -> None:
+    """Three resnet32x4 teachers to a vgg8 student, with CA-MKD."""
+    store = folder / "store"
+    contenders = {
+        PLAIN: ("torch_runs.live", False),
+        TUNED: ("torch_runs.live", True),
+        "live, float32": ("keras_runs.live", "float32"),
+        "live, auto": ("keras_runs.live", "auto"),
+        "precompute, auto": ("keras_runs.precompute", store),
+        "from the store": ("keras_runs.from_store", store, False),
+        "from the store, cold cache": ("keras_runs.from_store", store, True),
+        "student alone": ("keras_runs.alone",),
+        "PyTorch, tuned, teachers only": ("torch_runs.teachers_only",),
+        "PyTorch, tuned, from the store": ("torch_runs.from_store", store),
+    }
+    timings = race(contenders, rounds)
+    show_steps(timings, PLAIN, TUNED)
+    print(
+        f"From the store / alone: {timings['from the store'].step / timings['student alone'].step:.2f}"
+    )
+
+    runs = {
+        PLAIN: {PLAIN: EPOCHS},
+        TUNED: {TUNED: EPOCHS},
+        "PyTorch, tuned, with a store": {
+            "PyTorch, tuned, teachers only": VIEWS,
+            "PyTorch, tuned, from the store": EPOCHS,
+        },
+        "keras_kd, with a store": {"precompute, auto": VIEWS, "from the store": EPOCHS},
+        "keras_kd, cold store": {"precompute, auto": VIEWS, "from the store, cold cache": EPOCHS},
+    }
+    for images in (50_000, 10_000):
+        steps = math.ceil(images / BATCH_SIZE)
+        seconds = {
+            name: sum(
+                timings[p].setup + passes * steps * timings[p].step for p, passes in parts.items()
+            )
+            for name, parts in runs.items()
+        }
+        header = [
+            f"{EPOCHS} epochs of {images:,}, composed",
+            "minutes",
+            "against plain",
+            "against tuned",
+        ]
+        ratios = {n: [f"{seconds[b] / s:.2f}x" for b in (PLAIN, TUNED)] for n, s in seconds.items()}
+        show(header, [[name, f"{seconds[name] / 60:.0f}", *ratios[name]] for name in runs])
+
+
+def peers(folder: Path, rounds: int) -> None:
+    for application in APPLICATIONS:
+        contenders = {
+            "keras.distillation": ("keras_runs.one_teacher", application, None),
+            f"{application}, float32": ("keras_runs.one_teacher", application, "float32"),
+            f"{application}, auto": ("keras_runs.one_teacher", application, "auto"),
+        }
+        show_steps(race(contenders, rounds), "keras.distillation")
+
+
+def fsp(folder: Path, rounds: int) -> None:
+    contenders = {
+        "outer products": ("torch_runs.fsp_by_outer_products", FSP_SHAPES),
+        "kd.losses.FSP": ("keras_runs.fsp", FSP_SHAPES),
+    }
+    timings = race(contenders, rounds)
+    show_steps(timings, "outer products")
+    print({name: f"{timing.added_memory:,.0f} MB added" for name, timing in timings.items()})
+
+
+def scaling(folder: Path, rounds: int) -> None:
+    contenders = {f"live, {k} teachers": ("keras_runs.live", "bfloat16", k) for k in (1, 2, 4)}
+    for batches in (12, 48):
+        name = f"precompute, {batches * BATCH_SIZE} samples"
+        contenders[name] = ("keras_runs.precompute", folder / f"store_{batches}", batches)
+    show_steps(race(contenders, rounds))
+
+
+if __name__ == "__main__":
+    parts = {"main": main_job, "peers": peers, "fsp": fsp, "scaling": scaling}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {list(parts)}")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    print(describe_cpu())
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch:
+        for part in arguments.parts:
+            parts[part](Path(scratch), arguments.rounds)

@@ -1,0 +1,128 @@
+"""The Keras contenders. Steps are timed inside `fit`, input pipeline included."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import keras_kd as kd
+from benchmarks.cifar import Views, compile_classifier, cosine_sgd
+from benchmarks.speed import BATCH_SIZE, CLASSES, TEACHERS, make_images
+from benchmarks.speed.machine import evict_from_cache
+from benchmarks.speed.timing import Round, timed
+
+STORED_BATCHES = 12
+APPLICATION_SIZE = 64
+
+
+def teachers(count: int) -> list[keras.Model]:
+    keras.utils.set_random_seed(0)
+    return [kd.models.resnet32x4() for _ in range(count)]
+
+
+def student(policy: str) -> keras.Model:
+    keras.config.set_dtype_policy(policy)
+    model = kd.models.vgg8()
+    keras.config.set_dtype_policy("float32")
+    return model
+
+
+def fit_round(model: keras.Model, data: Any, before: Callable[[], None] = lambda: None) -> Round:
+    """One epoch. Its first step is left out, since a long epoch has only one of those too."""
+
+    def run() -> float:
+        ends: list[float] = []
+        callback = _Clock(before, ends)
+        model.fit(
+            data,
+            callbacks=[callback],
+            shuffle=isinstance(data, kd.TeacherStore),
+            verbose=2 * (not hasattr(model, "history")),
+        )
+        return (ends[-1] - ends[0]) / (len(ends) - 1)
+
+    return run
+
+
+class _Clock(keras.callbacks.Callback):
+    def __init__(self, before: Callable[[], None], ends: list[float]) -> None:
+        super().__init__()
+        self.before, self.ends = before, ends
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.before()
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.ends.append(time.perf_counter())
+
+
+def views(batches: int, size: int = 32) -> Views:
+    return Views(make_images(batches * BATCH_SIZE, size), seed=0)
+
+
+def distiller(precision: str | None, count: int = TEACHERS) -> kd.MultiTeacherDistiller:
+    teachers = [untrained(kd.models.resnet32x4, seed) for seed in range(count)]
+    model = kd.MultiTeacherDistiller(kd.models.vgg8(), teachers, teacher_precision=precision)
+    model.compile(cosine_sgd(10_000), metrics=["accuracy"])
+    return model
+
+
+def alone() -> Round:
+    student = kd.models.vgg8()
+    compile_classifier(student, cosine_sgd(10_000))
+    return fit_round(student, views(STORED_BATCHES))
+
+
+def live(precision: str, count: int = TEACHERS) -> Round:
+    return fit_round(distiller(precision, count), views(5))
+
+
+def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
+    """The seconds for each batch of a whole `precompute` call. It leaves a store in `folder`."""
+    model, data = distiller("auto"), views(batches)
+    model.precompute(data, path=folder, views=1)
+
+    def write() -> None:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            model.precompute(data, path=scratch, views=1, verbose=0)
+
+    run = timed(write, 1)
+    return lambda: run() / batches
+
+
+def from_store(folder: Path, is_cold: bool) -> Round:
+    before = (lambda: evict_from_cache(folder)) if is_cold else (lambda: None)
+    return fit_round(distiller("auto"), kd.TeacherStore(folder), before)
+
+
+def one_teacher(application: str, precision: str | None) -> Round:
+    """Soft targets from one teacher. With no `precision`, through `keras.distillation`."""
+    shape = (APPLICATION_SIZE, APPLICATION_SIZE, 3)
+    options = {"weights": None, "classes": CLASSES, "classifier_activation": None}
+    teacher = untrained(
+        lambda: getattr(keras.applications, application)(input_shape=shape, **options), 0
+    )
+    student = kd.models.resnet8(input_shape=shape, width=0.5)
+    if precision is None:
+        loss = keras.distillation.LogitsDistillation(temperature=4.0)
+        model = keras.distillation.Distiller(teacher, student, loss)
+    else:
+        model = kd.MultiTeacherDistiller(student, teacher, "kd", teacher_precision=precision)
+    compile_classifier(model, cosine_sgd(10_000))
+    return fit_round(model, views(6, APPLICATION_SIZE))
+
+
+def fsp(shapes: list[tuple[int, int]]) -> Round:
+    teacher = [tf.random.uniform((BATCH_SIZE, side, side, width)) for side, width in shapes]
+    student = [tf.random.uniform(maps.shape) for maps in teacher]
+    loss = kd.losses.FSP()
+
+    @tf.function
+    def gradients(teacher: list[tf.Tensor], student: list[tf.Tensor]) -> list[tf.Tensor]:
+        return tf.gradients(loss(teacher, student), student)
+
+    return timed(lambda: gradients(teacher, student), 20)

@@ -1,0 +1,78 @@
+"""Runs each contender in a process of its own, and lets them take turns."""
+
+import importlib
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+from benchmarks.speed.machine import memory_megabytes
+
+# Runs some steps, and returns the seconds that one of them takes.
+Round = Callable[[], float]
+
+
+@dataclass
+class Timing:
+    """`setup` covers building, compiling and a first round. Memory is in megabytes."""
+
+    setup: float = 0.0
+    rounds: list[float] = field(default_factory=list)
+    peak_memory: float = 0.0
+    added_memory: float = 0.0
+
+    @property
+    def step(self) -> float:
+        return statistics.median(self.rounds)
+
+    def __str__(self) -> str:
+        return (
+            f"{1000 * self.step:.0f} ({1000 * min(self.rounds):.0f}-{1000 * max(self.rounds):.0f})"
+        )
+
+
+def timed(step: Callable[[], Any], count: int) -> Round:
+    def run() -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            step()
+        return (time.perf_counter() - start) / count
+
+    return run
+
+
+def race(contenders: dict[str, tuple[Any, ...]], rounds: int) -> dict[str, Timing]:
+    """Each contender is `("module.function", *arguments)`, and the function returns a `Round`."""
+    context = multiprocessing.get_context("spawn")
+    pipes, timings = {}, {}
+    for name, contender in contenders.items():
+        pipes[name], theirs = context.Pipe()
+        context.Process(target=_serve, args=(theirs, *contender)).start()
+        theirs.close()
+        timings[name] = Timing(setup=pipes[name].recv())
+        print(f"{name}: ready after {timings[name].setup:.0f} s", flush=True)
+    for _ in range(rounds):
+        for name, pipe in pipes.items():
+            pipe.send(True)
+            timing = timings[name]
+            seconds, timing.peak_memory, timing.added_memory = pipe.recv()
+            timing.rounds.append(seconds)
+    for pipe in pipes.values():
+        pipe.send(False)
+    return timings
+
+
+def _serve(pipe: Connection, target: str, *arguments: Any) -> None:
+    module, function = target.split(".")
+    prepare = getattr(importlib.import_module(f"benchmarks.speed.{module}"), function)
+    start = time.perf_counter()
+    run = prepare(*arguments)
+    idle = memory_megabytes("VmRSS")
+    run()
+    pipe.send(time.perf_counter() - start)
+    while pipe.recv():
+        seconds, peak = run(), memory_megabytes("VmHWM")
+        pipe.send((seconds, peak, peak - idle))
