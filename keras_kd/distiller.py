@@ -52,6 +52,8 @@ class MultiTeacherDistiller(keras.Model):
     ['accuracy', 'feature_loss', 'label_loss', 'logit_loss', 'loss', 'teacher_0_weight']
     """
 
+    jit_compile: bool
+
     def __init__(
         self,
         student: keras.Model,
@@ -327,7 +329,8 @@ class MultiTeacherDistiller(keras.Model):
         config = dict(config)
         saved_state.require_known_format(config.pop("format_version"))
         config = keras.saving.deserialize_keras_object(config, custom_objects)
-        return cls(**config | {"teachers": Blueprint.from_dict(config["teachers"])})
+        config["teachers"] = Blueprint.from_dict(config["teachers"])
+        return cls(**config)
 
     def get_build_config(self) -> None:
         """The config alone rebuilds every variable."""

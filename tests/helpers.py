@@ -131,7 +131,7 @@ def value_and_gradient(function, *arguments):
     return float(value), [np.asarray(gradient) for gradient in gradients]
 
 
-def run_python(code, *arguments, **environment):
+def run_python(code, *arguments, status=0, **environment):
     """Runs code in a new process, and returns what it prints."""
     result = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],
@@ -140,5 +140,5 @@ def run_python(code, *arguments, **environment):
         text=True,
         timeout=600,
     )
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == status, result.stderr
     return result.stdout

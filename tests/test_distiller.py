@@ -162,10 +162,12 @@ def run(jit_compile):
     for model in models:
         model.set_weights([random.uniform(0.1 * (w.ndim == 1) - 0.3 * (w.ndim > 1), 0.4, w.shape)
                            for w in model.get_weights()])
-    model = traced(models[0], models[1:], ["ca_mkd", "fsp"], {"jit_compile": jit_compile}, rate=0.01)
+    compiling = {"jit_compile": jit_compile}
+    model = traced(models[0], models[1:], ["ca_mkd", "fsp"], compiling, rate=0.01)
     logs = fit(model, *images(), epochs=3)
     assert model.jit_compile == jit_compile
-    return [logs[key] for key in sorted(logs)] + [float(x) for w in models[0].get_weights() for x in w.flat]
+    weights = [float(x) for w in models[0].get_weights() for x in w.flat]
+    return [logs[key] for key in sorted(logs)] + weights
 """
 
 

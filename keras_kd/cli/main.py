@@ -8,7 +8,9 @@ from keras_kd import __version__
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("keras-kd", description="Multi-teacher knowledge distillation.")
+    parser = argparse.ArgumentParser(
+        "keras-kd", description="Multi-teacher knowledge distillation."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="command")
     summary = "distil three small teachers on a sample of Fashion-MNIST, and export the student"

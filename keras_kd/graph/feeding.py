@@ -77,8 +77,9 @@ class Feeder:
         if is_readable(self.model):
             return tuple(self.model.inputs[0].shape) if len(self.model.inputs) == 1 else None
         shape = (self.model.get_build_config() or {}).get("input_shape")
-        is_flat = isinstance(shape, (list, tuple)) and not any(map(keras.tree.is_nested, shape))
-        return tuple(shape) if is_flat else None
+        if isinstance(shape, (list, tuple)) and not any(map(keras.tree.is_nested, shape)):
+            return tuple(shape)
+        return None
 
     def _fit(self, shape: Shape, value: Tensor) -> Tensor:
         if len(shape) == 4 and shape[1] and shape[2] and shape[3] == value.shape[3]:

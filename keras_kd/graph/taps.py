@@ -26,11 +26,9 @@ def find_taps(graph: Graph, logits: Sequence[KerasTensor]) -> list[KerasTensor]:
     last = _last_map(calls, [i for i in body if i in waists], waists)
     if last is None:
         return []
-    body = [
-        i
-        for i in body
-        if i <= last and len(_positions(calls[i])) in (len(_positions(calls[last])), 2)
-    ]
+    # A last vector, such as a recurrent layer's, may follow sequences or images.
+    ranks = (len(_positions(calls[last])), len(_positions(calls[last])) or 1, 2)
+    body = [i for i in body if i <= last and len(_positions(calls[i])) in ranks]
     ends = _stage_ends(calls, [i for i in body if i in waists])
     if len(ends) == 1:
         # Long skip connections, as in a U-Net, leave no waist between the stages.

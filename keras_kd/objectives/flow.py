@@ -81,15 +81,15 @@ class Flow(Objective):
         self.unit.assign(output_variance if self.normalize else 1.0)
         for bridge, name in zip(self.bridges, self.needs, strict=True):
             scales = [statistics[name][map_key(tap)].scale for tap in bridge.teacher_taps]
-            bridge.scales.assign(np.float32(scales) if self.normalize else np.ones_like(scales))
+            bridge.scales.assign(
+                np.array(scales if self.normalize else [1] * len(scales), "float32")
+            )
 
     def compute(self, context: Context) -> Term:
         pairs = {pair for bridge in self.bridges for pair in bridge.student_pairs()}
+        maps = context.student_maps
         # The student's matrices serve all the teachers.
-        flows = {
-            pair: flow_matrix(*(context.student_maps[index] for index in pair), self.loss.pooling)
-            for pair in sorted(pairs)
-        }
+        flows = {(i, j): flow_matrix(maps[i], maps[j], self.loss.pooling) for i, j in sorted(pairs)}
         errors = [
             self.loss.compare_flows(
                 bridge.teacher_flows(context.teachers[name]), bridge.project(flows)

@@ -1,6 +1,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import keras
 
@@ -47,7 +48,7 @@ class Teacher:
         self.output = output
 
 
-Teachers = (
+Teachers: TypeAlias = (
     Teacher | keras.Model | Sequence[Teacher | keras.Model] | Mapping[str, Teacher | keras.Model]
 )
 

@@ -123,7 +123,7 @@ Steps = TensorFlowSteps | JaxSteps
 
 
 def steps_for(model: keras.Model, lesson: Lesson) -> Steps:
-    classes = {"tensorflow": TensorFlowSteps, "jax": JaxSteps}
+    classes: dict[str, type[Steps]] = {"tensorflow": TensorFlowSteps, "jax": JaxSteps}
     if (backend := keras.backend.backend()) not in classes:
         raise ValueError(f"The Keras backend must be TensorFlow or JAX. Received: {backend}")
     return classes[backend](model, lesson)

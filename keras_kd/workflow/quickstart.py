@@ -88,7 +88,9 @@ def quickstart(out: Path, seed: int, reporter: Reporter) -> QuickstartResult:
 def _network(widths: tuple[int, ...], seed: int) -> keras.Model:
     def body(x: keras.KerasTensor) -> keras.KerasTensor:
         for stage, width in enumerate(widths):
-            x = layers.ReLU()(conv_norm(x, width, f"stage{stage}", size=5 if stage == 0 else 3, stride=2))
+            x = layers.ReLU()(
+                conv_norm(x, width, f"stage{stage}", size=5 if stage == 0 else 3, stride=2)
+            )
         return x
 
     keras.utils.set_random_seed(seed)

@@ -13,7 +13,8 @@ import sys
 sys.modules["keras_kd"] = None
 import numpy as np, tensorflow as tf
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
-    signature = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1]).signature_def["serving_default"]
+    loaded = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
+    signature = loaded.signature_def["serving_default"]
     (given,), (wanted,) = signature.inputs.values(), signature.outputs.values()
     np.save(sys.argv[2], session.run(wanted.name, {given.name: np.load(sys.argv[2])}))
 print([variable.name for variable in tf.saved_model.load(sys.argv[1]).variables])

@@ -81,7 +81,8 @@ def test_the_loss_is_the_sum_of_the_logged_terms_times_their_coefficients():
 
 def test_fsp_stage_one_needs_no_labels_and_no_shared_classes():
     student, (x, y) = convnet(), images()
-    stage_one = distiller(student, convnet(7, classes=11), "fsp", rate=0.003, label_weight=0)
+    adam = {"optimizer": keras.optimizers.Adam(0.03)}
+    stage_one = distiller(student, convnet(7, classes=11), "fsp", compiling=adam, label_weight=0)
     history = stage_one.fit(x, epochs=10, validation_data=(x,), verbose=0).history
     assert history["fsp_loss"][-1] < 0.8 * history["fsp_loss"][0]
     weight = float(stage_one.objectives[0].weight)

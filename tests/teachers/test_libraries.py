@@ -41,7 +41,7 @@ def cv_backbone():
     import keras_cv
 
     return keras_cv.models.ResNetV2Backbone(
-        stackwise_filters=[4, 8],
+        stackwise_filters=[64, 8],
         stackwise_blocks=[1, 1],
         stackwise_strides=[1, 2],
         include_rescaling=True,
@@ -53,7 +53,7 @@ def cv_backbone():
 def hub_classifier(**converter):
     import keras_hub
 
-    backbone = keras_hub.models.ResNetBackbone([4], [3], [4, 8], [1, 1], [1, 2], "basic_block")
+    backbone = keras_hub.models.ResNetBackbone([64], [3], [64, 8], [1, 1], [1, 2], "basic_block")
     converter = keras_hub.layers.ResNetImageConverter(image_size=(24, 24), **converter)
     preprocessor = keras_hub.models.ResNetImageClassifierPreprocessor(image_converter=converter)
     return keras_hub.models.ResNetImageClassifier(backbone, 3, preprocessor=preprocessor)

@@ -35,7 +35,9 @@ def spread_batches(source: Source, samples: int) -> Iterator[Batch]:
         return (arrays.take_samples(whole, part) for part in arrays.split(rows, BATCH_SIZE))
     wanted = -(-samples // source.batch_size)
     count = source.batch_count()
-    stride = 1 if count in (None, np.inf) else int(np.clip(count // wanted, 1, LONGEST_STRIDE))  # type: ignore[operator]
+    stride = 1
+    if count is not None and count != np.inf:
+        stride = int(np.clip(count // wanted, 1, LONGEST_STRIDE))
     return itertools.islice(source.batches(), 0, wanted * stride, stride)
 
 
@@ -104,7 +106,7 @@ class Examination:
     def _diagnose(
         self, name: str, grade: Grade, batches: list[Batch], given: np.ndarray, truth: np.ndarray
     ) -> str | None:
-        remedies = []
+        remedies: list[causes.Remedy] = []
         if given.dtype.kind != "f" and given.shape[1] == 1:
             remedies += causes.class_order_remedies(given, truth)
         shapes = arrays.shapes_of_a_sample(batches[0])

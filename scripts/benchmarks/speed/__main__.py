@@ -11,13 +11,15 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.speed import BATCH_SIZE
-from benchmarks.speed.machine import describe_cpu
+from benchmarks.speed.machine import describe_cpu, has_bfloat16
 from benchmarks.speed.timing import Timing, race
 
 EPOCHS, VIEWS = 40, 4
 APPLICATIONS = ("ResNet50", "MobileNetV2")
 FSP_SHAPES = [(32, 32), (32, 64), (16, 128), (8, 256)]
 PLAIN, TUNED = "PyTorch, plain", "PyTorch, tuned"
+TORCH_TEACHERS, TORCH_STORE = f"{TUNED}, teachers only", f"{TUNED}, from the store"
+PRECOMPUTE = "precompute, auto"
 
 
 def show(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
@@ -51,34 +53,39 @@ def show_steps(timings: dict[str, Timing], *baselines: str) -> None:
 def main_job(folder: Path, rounds: int) -> None:
     """Three resnet32x4 teachers to a vgg8 student, with CA-MKD."""
     store = folder / "store"
+    # Tuned PyTorch trains its student under autocast on the same CPUs.
+    policies = ["float32", *["mixed_bfloat16"] * has_bfloat16()]
     contenders = {
         PLAIN: ("torch_runs.live", False),
         TUNED: ("torch_runs.live", True),
-        "live, float32": ("keras_runs.live", "float32"),
-        "live, auto": ("keras_runs.live", "auto"),
-        "precompute, auto": ("keras_runs.precompute", store),
-        "from the store": ("keras_runs.from_store", store, False),
-        "from the store, cold cache": ("keras_runs.from_store", store, True),
-        "student alone": ("keras_runs.alone",),
-        "PyTorch, tuned, teachers only": ("torch_runs.teachers_only",),
-        "PyTorch, tuned, from the store": ("torch_runs.from_store", store),
+        "live, float32 teachers": ("keras_runs.live", "float32", "float32"),
+        PRECOMPUTE: ("keras_runs.precompute", store),
+        TORCH_TEACHERS: ("torch_runs.teachers_only",),
+        TORCH_STORE: ("torch_runs.from_store", store),
     }
-    timings = race(contenders, rounds)
-    show_steps(timings, PLAIN, TUNED)
-    print(
-        f"From the store / alone: {timings['from the store'].step / timings['student alone'].step:.2f}"
-    )
-
     runs = {
         PLAIN: {PLAIN: EPOCHS},
         TUNED: {TUNED: EPOCHS},
-        "PyTorch, tuned, with a store": {
-            "PyTorch, tuned, teachers only": VIEWS,
-            "PyTorch, tuned, from the store": EPOCHS,
-        },
-        "keras_kd, with a store": {"precompute, auto": VIEWS, "from the store": EPOCHS},
-        "keras_kd, cold store": {"precompute, auto": VIEWS, "from the store, cold cache": EPOCHS},
+        "PyTorch, tuned, with a store": {TORCH_TEACHERS: VIEWS, TORCH_STORE: EPOCHS},
     }
+    for policy in policies:
+        contenders[f"live, auto, {policy} student"] = ("keras_runs.live", "auto", policy)
+        contenders[f"alone, {policy} student"] = ("keras_runs.alone", policy)
+        for kind, is_cold in (("store", False), ("cold store", True)):
+            name = f"{kind}, {policy} student"
+            contenders[name] = ("keras_runs.from_store", store, policy, is_cold)
+            runs[name] = {PRECOMPUTE: VIEWS, name: EPOCHS}
+
+    timings = race(contenders, rounds)
+    show_steps(timings, PLAIN, TUNED)
+    for policy in policies:
+        stored, alone = (timings[f"{kind}, {policy} student"].step for kind in ("store", "alone"))
+        print(f"A {policy} step from the store costs {stored / alone:.2f}x the student's own.")
+    show_whole_runs(runs, timings)
+
+
+def show_whole_runs(runs: dict[str, dict[str, int]], timings: dict[str, Timing]) -> None:
+    """Each run is composed of passes over the data, and pays the set-up of each kind once."""
     for images in (50_000, 10_000):
         steps = math.ceil(images / BATCH_SIZE)
         seconds = {
@@ -118,7 +125,9 @@ def fsp(folder: Path, rounds: int) -> None:
 
 
 def scaling(folder: Path, rounds: int) -> None:
-    contenders = {f"live, {k} teachers": ("keras_runs.live", "bfloat16", k) for k in (1, 2, 4)}
+    contenders = {
+        f"live, {k} teachers": ("keras_runs.live", "float32", "float32", k) for k in (1, 2, 4)
+    }
     for batches in (12, 48):
         name = f"precompute, {batches * BATCH_SIZE} samples"
         contenders[name] = ("keras_runs.precompute", folder / f"store_{batches}", batches)

@@ -1,5 +1,6 @@
 """The Keras contenders. Steps are timed inside `fit`, input pipeline included."""
 
+import itertools
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,11 +20,6 @@ STORED_BATCHES = 12
 APPLICATION_SIZE = 64
 
 
-def teachers(count: int) -> list[keras.Model]:
-    keras.utils.set_random_seed(0)
-    return [kd.models.resnet32x4() for _ in range(count)]
-
-
 def student(policy: str) -> keras.Model:
     keras.config.set_dtype_policy(policy)
     model = kd.models.vgg8()
@@ -33,16 +29,12 @@ def student(policy: str) -> keras.Model:
 
 def fit_round(model: keras.Model, data: Any, before: Callable[[], None] = lambda: None) -> Round:
     """One epoch. Its first step is left out, since a long epoch has only one of those too."""
+    # The first round shows what `"auto"` chose.
+    verbosities = itertools.chain([2], itertools.repeat(0))
 
     def run() -> float:
         ends: list[float] = []
-        callback = _Clock(before, ends)
-        model.fit(
-            data,
-            callbacks=[callback],
-            shuffle=isinstance(data, kd.TeacherStore),
-            verbose=2 * (not hasattr(model, "history")),
-        )
+        model.fit(data, callbacks=[_Clock(before, ends)], verbose=next(verbosities))
         return (ends[-1] - ends[0]) / (len(ends) - 1)
 
     return run
@@ -64,26 +56,28 @@ def views(batches: int, size: int = 32) -> Views:
     return Views(make_images(batches * BATCH_SIZE, size), seed=0)
 
 
-def distiller(precision: str | None, count: int = TEACHERS) -> kd.MultiTeacherDistiller:
-    teachers = [untrained(kd.models.resnet32x4, seed) for seed in range(count)]
-    model = kd.MultiTeacherDistiller(kd.models.vgg8(), teachers, teacher_precision=precision)
+def distiller(precision: str, policy: str, count: int = TEACHERS) -> kd.MultiTeacherDistiller:
+    # The seed gives every process the teachers that wrote the store.
+    keras.utils.set_random_seed(0)
+    teachers = [kd.models.resnet32x4() for _ in range(count)]
+    model = kd.MultiTeacherDistiller(student(policy), teachers, teacher_precision=precision)
     model.compile(cosine_sgd(10_000), metrics=["accuracy"])
     return model
 
 
-def alone() -> Round:
-    student = kd.models.vgg8()
-    compile_classifier(student, cosine_sgd(10_000))
-    return fit_round(student, views(STORED_BATCHES))
+def alone(policy: str) -> Round:
+    model = student(policy)
+    compile_classifier(model, cosine_sgd(10_000))
+    return fit_round(model, views(STORED_BATCHES))
 
 
-def live(precision: str, count: int = TEACHERS) -> Round:
-    return fit_round(distiller(precision, count), views(5))
+def live(precision: str, policy: str, count: int = TEACHERS) -> Round:
+    return fit_round(distiller(precision, policy, count), views(5))
 
 
 def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
     """The seconds for each batch of a whole `precompute` call. It leaves a store in `folder`."""
-    model, data = distiller("auto"), views(batches)
+    model, data = distiller("auto", "float32"), views(batches)
     model.precompute(data, path=folder, views=1)
 
     def write() -> None:
@@ -94,24 +88,23 @@ def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
     return lambda: run() / batches
 
 
-def from_store(folder: Path, is_cold: bool) -> Round:
+def from_store(folder: Path, policy: str, is_cold: bool) -> Round:
     before = (lambda: evict_from_cache(folder)) if is_cold else (lambda: None)
-    return fit_round(distiller("auto"), kd.TeacherStore(folder), before)
+    return fit_round(distiller("auto", policy), kd.TeacherStore(folder), before)
 
 
 def one_teacher(application: str, precision: str | None) -> Round:
     """Soft targets from one teacher. With no `precision`, through `keras.distillation`."""
     shape = (APPLICATION_SIZE, APPLICATION_SIZE, 3)
     options = {"weights": None, "classes": CLASSES, "classifier_activation": None}
-    teacher = untrained(
-        lambda: getattr(keras.applications, application)(input_shape=shape, **options), 0
-    )
-    student = kd.models.resnet8(input_shape=shape, width=0.5)
+    keras.utils.set_random_seed(0)
+    teacher = getattr(keras.applications, application)(input_shape=shape, **options)
+    small = kd.models.resnet8(input_shape=shape, width=0.5)
     if precision is None:
         loss = keras.distillation.LogitsDistillation(temperature=4.0)
-        model = keras.distillation.Distiller(teacher, student, loss)
+        model = keras.distillation.Distiller(teacher, small, loss)
     else:
-        model = kd.MultiTeacherDistiller(student, teacher, "kd", teacher_precision=precision)
+        model = kd.MultiTeacherDistiller(small, teacher, "kd", teacher_precision=precision)
     compile_classifier(model, cosine_sgd(10_000))
     return fit_round(model, views(6, APPLICATION_SIZE))
 
