@@ -42,7 +42,7 @@ def cv_backbone():
 
     return keras_cv.models.ResNetV2Backbone(
         stackwise_filters=[64, 8],
-        stackwise_blocks=[1, 1],
+        stackwise_blocks=[2, 2],
         stackwise_strides=[1, 2],
         include_rescaling=True,
         input_shape=(32, 32, 3),

@@ -30,7 +30,8 @@ def teacher(seed=1):
 
 def with_inner_scaling(*scalings):
     """The layers before the first kernel always stay in float32, so these follow one."""
-    return convnet(front=[layers.Conv2D(3, 1), *(layers.Rescaling(*pair) for pair in scalings)])
+    inner = [layer for pair in scalings for layer in (layers.Rescaling(*pair), layers.LeakyReLU())]
+    return convnet(front=[layers.Conv2D(3, 1), *inner])
 
 
 @pytest.fixture

@@ -1,0 +1,36 @@
+"""Runs each page's Python examples in order, on tiny stand-ins for the reader's models."""
+
+import re
+
+import pytest
+
+from tests.helpers import ROOT, convnet, images
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
+    ids=lambda p: p.name,
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {"student": convnet(2), "a": convnet(4), "b": convnet(5), "c": convnet(6)}
+    scope["x"], scope["y"] = scope["x_val"], scope["y_val"] = images()
+    before = scope["student"].get_weights()[0]
+    exec("\n".join(EXAMPLE.findall(page.read_text("utf-8"))), scope)
+    has_trained = (scope["student"].get_weights()[0] != before).any()
+    assert has_trained == (".fit(" in page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / path if path else page).read_text("utf-8")
+        headings = [
+            h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        ]
+        assert not anchor or anchor in headings
