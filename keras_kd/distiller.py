@@ -36,7 +36,7 @@ class MultiTeacherDistiller(keras.Model):
     Args:
         student: The model to train. It is trained in place.
         teachers: A model, a list, or a dict from name to model. Each may be a `kd.Teacher`.
-        method: `"ca_mkd"`, `"kd"`, `"fsp"`, an objective, or a list of any of them.
+        method: The name of a function in `kd.methods`, an objective, or a list of either.
         label_weight: Scales the label loss: a number or a schedule. At 0, labels are optional.
         teacher_precision: `"float32"`, `"bfloat16"`, `"float16"`, `"int8"`, or `"auto"` for the
             fastest that agrees with float32. Left out, each teacher follows its own dtype policy.

@@ -3,25 +3,27 @@
 from collections.abc import Callable, Sequence
 
 from keras_kd.arguments import require_positive, unknown_name
-from keras_kd.losses import FSP
+from keras_kd.losses import DIST, DKD, FSP, RKD, Attention, Similarity, StandardizedLogits
 from keras_kd.losses.soft_targets import DEFAULT_TEMPERATURE
 from keras_kd.objectives import Features, Flow, Logits, Objective
 from keras_kd.objectives.coefficient import Setting
 from keras_kd.objectives.flow import DEFAULT_FLOW_WEIGHT
-
-__all__ = ["ca_mkd", "fsp", "kd"]
+from keras_kd.weighting import Choice
 
 Method = str | Objective | Sequence["Method"]
 
 
-def kd(alpha: Setting = 1.0, temperature: Setting = DEFAULT_TEMPERATURE) -> list[Objective]:
-    """Soft targets, with every teacher trusted alike.
+def kd(
+    alpha: Setting = 1.0, temperature: Setting = DEFAULT_TEMPERATURE, weighting: Choice = "uniform"
+) -> list[Objective]:
+    """Soft targets. With every teacher trusted alike, the papers call this AVER.
 
     Args:
         alpha: The coefficient of the logit term.
         temperature: How far the logits are softened.
+        weighting: How far each teacher is trusted: a name, a `Weighting` or fixed shares.
     """
-    return [Logits(weighting="uniform", weight=_checked("alpha", alpha), temperature=temperature)]
+    return [Logits(None, weighting, _checked("alpha", alpha), temperature)]
 
 
 def ca_mkd(
@@ -29,6 +31,7 @@ def ca_mkd(
     beta: Setting | None = None,
     temperature: Setting = DEFAULT_TEMPERATURE,
     normalize: bool = True,
+    weighting: Choice = "confidence",
 ) -> list[Objective]:
     """Confidence-aware distillation of the logits and the last feature maps.
 
@@ -40,15 +43,16 @@ def ca_mkd(
             model whose features are out of reach is left out of the term with a warning.
         temperature: How far the logits are softened.
         normalize: Whether each teacher's map is divided by its root mean square.
+        weighting: That of both terms.
 
     >>> published_for_three_teachers = ca_mkd(alpha=1 / 3, beta=50 / 3, normalize=False)
     """
-    logits = Logits(weight=_checked("alpha", alpha), temperature=temperature)
+    logits = kd(alpha, temperature, weighting)
     if beta is None:
-        return [logits, Features(normalize=normalize, optional=True)]
+        return [*logits, Features(None, weighting, normalize=normalize, optional=True)]
     if beta == 0:
-        return [logits]
-    return [logits, Features(weight=_checked("beta", beta), normalize=normalize)]
+        return logits
+    return [*logits, Features(None, weighting, _checked("beta", beta), normalize)]
 
 
 def fsp(
@@ -56,6 +60,7 @@ def fsp(
     pair_weights: Sequence[float] | None = None,
     pooling: str = "average",
     normalize: bool = True,
+    weighting: Choice = "uniform",
 ) -> list[Objective]:
     """The flow of solution procedure: what each stage does to the one before it.
 
@@ -65,11 +70,78 @@ def fsp(
         weight: The coefficient of the whole term.
         pair_weights, pooling: See `kd.losses.FSP`.
         normalize: Whether each of a teacher's taps is divided by its root mean square.
+        weighting: See `kd`.
     """
-    return [Flow(FSP(pair_weights, pooling), weight=weight, normalize=normalize)]
+    return [Flow(FSP(pair_weights, pooling), weighting, weight, normalize)]
 
 
-_BY_NAME: dict[str, Callable[[], list[Objective]]] = {"ca_mkd": ca_mkd, "fsp": fsp, "kd": kd}
+def ebkd(alpha: Setting = 1.0, temperature: Setting = DEFAULT_TEMPERATURE) -> list[Objective]:
+    """`kd` with `kd.weighting.Entropy`."""
+    return kd(alpha, temperature, "entropy")
+
+
+def aekd(alpha: Setting = 1.0, temperature: Setting = DEFAULT_TEMPERATURE) -> list[Objective]:
+    """`kd` with `kd.weighting.Gradient`."""
+    return kd(alpha, temperature, "gradient")
+
+
+def standardized(weight: Setting = 9.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.StandardizedLogits`. The paper pairs it with `label_weight=0.1`."""
+    return [Logits(StandardizedLogits(), weighting, weight)]
+
+
+def dkd(weight: Setting = 1.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.DKD`. The paper raises `weight` from 0 over the first twelfth of a run."""
+    return [Logits(DKD(), weighting, weight)]
+
+
+def dist(weight: Setting = 2.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.DIST`."""
+    return [Logits(DIST(), weighting, weight)]
+
+
+def fitnet(
+    weight: Setting = 100.0, weighting: Choice = "uniform", normalize: bool = True
+) -> list[Objective]:
+    """Soft targets, and a hint: the mean squared error at a middle tap, after an adapter.
+
+    Romero and others, *FitNets: Hints for Thin Deep Nets*, ICLR 2015. `weight` is the hint's.
+    """
+    return [*kd(weighting=weighting), Features(None, weighting, weight, normalize, "middle")]
+
+
+def attention(weight: Setting = 1000.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.Attention` at all the taps."""
+    return [Features(Attention(), weighting, weight, depth="all", name="attention")]
+
+
+def similarity(weight: Setting = 3000.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.Similarity` on the last maps."""
+    return [Features(Similarity(), weighting, weight, name="similarity")]
+
+
+def rkd(weight: Setting = 1.0, weighting: Choice = "uniform") -> list[Objective]:
+    """`kd.losses.RKD` on the last maps."""
+    return [Features(RKD(), weighting, weight, name="rkd")]
+
+
+_RECIPES = (
+    kd,
+    ca_mkd,
+    fsp,
+    ebkd,
+    aekd,
+    standardized,
+    dkd,
+    dist,
+    fitnet,
+    attention,
+    similarity,
+    rkd,
+)
+BY_NAME: dict[str, Callable[..., list[Objective]]] = {f.__name__: f for f in _RECIPES} | {
+    "aver": kd
+}
 
 
 def resolve(method: Method) -> list[Objective]:
@@ -81,9 +153,9 @@ def resolve(method: Method) -> list[Objective]:
         objective = type(method)(**method.get_config()) if method.is_claimed else method
         objective.is_claimed = True
         return [objective]
-    if not isinstance(method, str) or method not in _BY_NAME:
-        raise unknown_name("method", method, _BY_NAME)
-    return resolve(_BY_NAME[method]())
+    if not isinstance(method, str) or method not in BY_NAME:
+        raise unknown_name("method", method, BY_NAME)
+    return resolve(BY_NAME[method]())
 
 
 def _checked(argument: str, setting: Setting) -> Setting:

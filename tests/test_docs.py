@@ -2,9 +2,11 @@
 
 import re
 
+import keras
 import pytest
 
-from tests.helpers import ROOT, convnet, images
+import keras_kd as kd
+from tests.helpers import ROOT, convnet, distiller, fit, images
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
@@ -34,3 +36,14 @@ def test_the_links_lead_somewhere(page):
             h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
         ]
         assert not anchor or anchor in headings
+
+
+@pytest.mark.tensorflow
+def test_the_migrated_distiller_minimises_the_same_loss():
+    student, teacher, (x, y) = convnet(norm=False), convnet(6), images()
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    soft = keras.distillation.LogitsDistillation(3.0)
+    theirs = keras.distillation.Distiller(teacher, student, soft, student_loss_weight=0.3)
+    theirs.compile(keras.optimizers.SGD(0.0), loss)
+    ours = distiller(student, teacher, kd.methods.kd(0.7, 3.0), rate=0.0, label_weight=0.3)
+    assert fit(ours, x, y)["loss"] == pytest.approx(fit(theirs, x, y)["total_loss"], rel=1e-4)

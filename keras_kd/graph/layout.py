@@ -1,5 +1,6 @@
 """A plain description of what a model offers, which can be saved without the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,3 +42,10 @@ class Layout:
             return tuple(Tap(tap["index"], tap["name"], tuple(tap["shape"])) for tap in fields[key])
 
         return cls(taps("outputs"), taps("taps"), fields["has_head"])
+
+
+def spread(taps: Sequence[Tap], count: int) -> list[Tap]:
+    """`count` evenly spaced taps, with the last and, if there are two or more, the first."""
+    if count == 1:
+        return [taps[-1]]
+    return [taps[round(i * (len(taps) - 1) / (count - 1))] for i in range(count)]

@@ -30,11 +30,15 @@ class SoftTargets(keras.losses.Loss):
 
     def call(self, teacher: Tensor, student: Tensor, temperature: Tensor | None = None) -> Tensor:
         temperature = self.temperature if temperature is None else temperature
-        log_teacher = ops.log_softmax(teacher / temperature)
-        log_student = ops.log_softmax(student / temperature)
-        divergence = ops.sum(ops.exp(log_teacher) * (log_teacher - log_student), axis=-1)
-        # Rounding can take the divergence of two near-equal distributions below zero.
-        return temperature**2 * (divergence + ops.stop_gradient(ops.relu(-divergence)))
+        return temperature**2 * divergence(teacher / temperature, student / temperature)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"temperature": self.temperature}
+
+
+def divergence(teacher: Tensor, student: Tensor) -> Tensor:
+    """`KL(softmax(teacher) ‖ softmax(student))` over the last axis."""
+    log_teacher, log_student = ops.log_softmax(teacher), ops.log_softmax(student)
+    values = ops.sum(ops.exp(log_teacher) * (log_teacher - log_student), axis=-1)
+    # Rounding can take the divergence of two near-equal distributions below zero.
+    return values + ops.stop_gradient(ops.relu(-values))

@@ -1,49 +1,62 @@
-"""The CIFAR ResNets of the distillation papers."""
+"""The CIFAR ResNets of the distillation papers, plain and wide."""
 
-import keras
+from collections.abc import Callable, Sequence
+
 from keras import KerasTensor, layers
 
-from keras_kd.models.blocks import ImageShape, classifier, conv_norm, scale_width
+from keras_kd.models.blocks import (
+    Architecture,
+    conv,
+    conv_norm,
+    conv_norm_relu,
+    norm,
+    relu,
+    scale_width,
+)
+
+Block = Callable[[KerasTensor, int, int, str], KerasTensor]
 
 
-def resnet8(
-    classes: int = 100, input_shape: ImageShape = (32, 32, 3), width: float = 1.0
-) -> keras.Model:
-    """An untrained ResNet-8. The arguments are those of `vgg8`."""
-    return _resnet("resnet8", 1, (16, 16, 32, 64), classes, input_shape, width)
+def plain_resnet(depth: int, is_x4: bool = False) -> Architecture:
+    def body(x: KerasTensor, width: float) -> KerasTensor:
+        channels = (32, 64, 128, 256) if is_x4 else (16, 16, 32, 64)
+        stem, *stages = (scale_width(count, width) for count in channels)
+        return _stages(conv_norm_relu(x, stem, "stem"), _basic_block, stages, (depth - 2) // 6)
+
+    return Architecture(f"resnet{depth}{'x4' * is_x4}", body)
 
 
-def resnet32x4(
-    classes: int = 100, input_shape: ImageShape = (32, 32, 3), width: float = 1.0
-) -> keras.Model:
-    """An untrained ResNet-32 with stages four times as wide. The arguments are those of `vgg8`."""
-    return _resnet("resnet32x4", 5, (32, 64, 128, 256), classes, input_shape, width)
+def wide_resnet(depth: int, factor: int) -> Architecture:
+    def body(x: KerasTensor, width: float) -> KerasTensor:
+        stages = [scale_width(count * factor, width) for count in (16, 32, 64)]
+        x = conv(x, scale_width(16, width), "stem")
+        x = _stages(x, _preactivated_block, stages, (depth - 4) // 6)
+        return relu(norm(x, "top"), "top")
+
+    return Architecture(f"wrn_{depth}_{factor}", body)
 
 
-def _resnet(
-    name: str,
-    blocks_per_stage: int,
-    channels: tuple[int, ...],
-    classes: int,
-    input_shape: ImageShape,
-    width: float,
-) -> keras.Model:
-    stem, *stages = (scale_width(count, width) for count in channels)
-
-    def body(x: KerasTensor) -> KerasTensor:
-        x = layers.ReLU(name="stem_out")(conv_norm(x, stem, "stem"))
-        for stage, filters in enumerate(stages, start=1):
-            for block in range(1, blocks_per_stage + 1):
-                stride = 2 if stage > 1 and block == 1 else 1
-                x = _basic_block(x, filters, stride, f"stage{stage}_block{block}")
-        return x
-
-    return classifier(body, classes, input_shape, name)
+def _stages(x: KerasTensor, block: Block, widths: Sequence[int], repeats: int) -> KerasTensor:
+    for stage, filters in enumerate(widths, start=1):
+        for index in range(1, repeats + 1):
+            x = block(
+                x, filters, 2 if stage > 1 and index == 1 else 1, f"stage{stage}_block{index}"
+            )
+    return x
 
 
 def _basic_block(x: KerasTensor, filters: int, stride: int, name: str) -> KerasTensor:
-    residual = layers.ReLU(name=f"{name}_relu")(conv_norm(x, filters, f"{name}_a", stride=stride))
+    residual = conv_norm_relu(x, filters, f"{name}_a", stride=stride)
     residual = conv_norm(residual, filters, f"{name}_b")
     if stride > 1 or x.shape[-1] != filters:
         x = conv_norm(x, filters, f"{name}_shortcut", size=1, stride=stride)
-    return layers.ReLU(name=f"{name}_out")(layers.Add(name=f"{name}_add")([residual, x]))
+    return relu(layers.Add(name=f"{name}_add")([residual, x]), name)
+
+
+def _preactivated_block(x: KerasTensor, filters: int, stride: int, name: str) -> KerasTensor:
+    activated = relu(norm(x, f"{name}_input"), f"{name}_input")
+    residual = conv_norm_relu(activated, filters, f"{name}_a", stride=stride)
+    residual = conv(residual, filters, f"{name}_b")
+    if stride > 1 or x.shape[-1] != filters:
+        x = conv(activated, filters, f"{name}_shortcut", size=1, stride=stride)
+    return layers.Add(name=f"{name}_out")([residual, x])

@@ -7,7 +7,7 @@ from keras_kd.graph.heads import Scores
 from keras_kd.tasks.target import Target
 from keras_kd.teachers.signals import Signals
 from keras_kd.tensors import Tensor
-from keras_kd.tensors.grids import to_grid
+from keras_kd.tensors.grids import flatten_positions, to_grid
 from keras_kd.weighting import Weighting
 
 
@@ -30,6 +30,12 @@ class Context:
     step: Tensor
     training: bool
 
+    @property
+    def counted_samples(self) -> Tensor:
+        """1 for each sample that counts at any position of any output, else 0."""
+        masks = [ops.max(flatten_positions(t.counted[..., None]), (1, 2)) for t in self.targets]
+        return ops.max(ops.stack(masks), axis=0)
+
     def trust(
         self,
         weighting: Weighting,
@@ -46,14 +52,14 @@ class Context:
         by_target = zip(self.targets, zip(*scores, strict=True), strict=True)
         return [target.trust(weighting, teachers) for target, teachers in by_target]
 
-    def weighted_sum(self, errors: Sequence[Tensor], trust: Sequence[Tensor]) -> Tensor:
+    def weighted_sum(self, errors: Sequence[Sequence[Tensor]], trust: Sequence[Tensor]) -> Tensor:
         """The batch mean of the teachers' errors, each weighted by its trust, summed over them.
 
-        Each teacher's errors are per sample, or per position of a map of any size.
+        Each teacher has a list of errors: per sample, or per position of a map of any size.
         """
         total = 0.0
         for target, weights in zip(self.targets, trust, strict=True):
-            for teacher, error in enumerate(errors):
-                grid = to_grid(weights[teacher] * target.emphasis, tuple(ops.shape(error)[1:]))
-                total += ops.mean(grid * error)
+            for teacher, listed in enumerate(errors):
+                share = weights[teacher] * target.emphasis
+                total += sum(ops.mean(to_grid(share, tuple(ops.shape(x)[1:])) * x) for x in listed)
         return total / len(self.targets)

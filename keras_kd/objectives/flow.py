@@ -1,21 +1,22 @@
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_kd.graph.layout import Layout, Tap
+from keras_kd.graph.layout import Layout, Tap, spread
 from keras_kd.losses.fsp import FSP, flow_matrix
 from keras_kd.objectives.coefficient import Setting
+from keras_kd.objectives.comparison import require_loss
 from keras_kd.objectives.context import Context
-from keras_kd.objectives.objective import Objective, Term, missing_taps, require_plain_reduction
+from keras_kd.objectives.objective import Objective, Term, missing_taps
 from keras_kd.objectives.projection import add_projection
 from keras_kd.teachers.panel import Statistics
 from keras_kd.teachers.signals import Signals, flow_key, map_key
 from keras_kd.tensors import Tensor
-from keras_kd.weighting import Weighting
+from keras_kd.weighting import Choice
 
 DEFAULT_FLOW_WEIGHT = 10.0
 
@@ -41,16 +42,14 @@ class Flow(Objective):
     def __init__(
         self,
         loss: FSP | None = None,
-        weighting: str | Weighting = "uniform",
+        weighting: Choice = "uniform",
         weight: Setting = DEFAULT_FLOW_WEIGHT,
         normalize: bool = True,
         name: str | None = None,
     ) -> None:
         super().__init__(weighting, weight, name)
         self.loss = FSP() if loss is None else loss
-        if not isinstance(self.loss, FSP):
-            raise ValueError(f"`loss` must be a `kd.losses.FSP`. Received: loss={loss!r}")
-        require_plain_reduction(self.loss)
+        require_loss(self.loss, isinstance(self.loss, FSP), "of the class `kd.losses.FSP`")
         self.normalize = normalize
         self.unit = self.add_weight((), "ones", trainable=False, name="unit")
         self.bridges: list[FlowBridge] = []
@@ -91,10 +90,12 @@ class Flow(Objective):
         # The student's matrices serve all the teachers.
         flows = {(i, j): flow_matrix(maps[i], maps[j], self.loss.pooling) for i, j in sorted(pairs)}
         errors = [
-            self.loss.compare_flows(
-                bridge.teacher_flows(context.teachers[name]), bridge.project(flows)
-            )
-            for bridge, name in zip(self.bridges, self.needs, strict=True)
+            [
+                self.loss.compare_flows(
+                    bridge.teacher_flows(context.teachers[n]), bridge.project(flows)
+                )
+            ]
+            for bridge, n in zip(self.bridges, self.needs, strict=True)
         ]
         trust = context.trust(self.weighting, list(self.needs))
         return Term(context.weighted_sum(errors, trust) * self.unit, trust)
@@ -143,8 +144,3 @@ class FlowBridge(keras.Layer):
                 flow = ops.einsum("bmn,nk->bmk", flow, self.projections[str(i + 1)])
             projected.append(flow)
         return projected
-
-
-def spread(taps: Sequence[Tap], count: int) -> list[Tap]:
-    """`count` evenly spaced taps, with the first and the last."""
-    return [taps[round(position)] for position in np.linspace(0, len(taps) - 1, count)]

@@ -7,11 +7,11 @@ from keras_kd import weighting as weightings
 from keras_kd.graph.layout import Layout
 from keras_kd.objectives.coefficient import Coefficient, Setting
 from keras_kd.objectives.context import Context
+from keras_kd.tasks.regression import Regression
 from keras_kd.tasks.task import Task
 from keras_kd.teachers.panel import Statistics
 from keras_kd.teachers.signals import output_key
 from keras_kd.tensors import Tensor
-from keras_kd.weighting import Weighting
 
 
 class Term(NamedTuple):
@@ -25,7 +25,7 @@ class Objective(keras.Layer):
     """One term of the distillation loss. Subclasses implement `attach` and `compute`.
 
     Args:
-        weighting: A name or a `Weighting`: how far each teacher is trusted on each sample.
+        weighting: How far each teacher is trusted: a name, a `Weighting` or fixed shares.
         weight: The term's coefficient: a number, or a Keras schedule of the trained batches.
         name: The term is logged as `<name>_loss`.
 
@@ -36,7 +36,7 @@ class Objective(keras.Layer):
     default_name: ClassVar[str]
     reads_maps: ClassVar[bool] = False
 
-    def __init__(self, weighting: str | Weighting, weight: Setting, name: str | None) -> None:
+    def __init__(self, weighting: weightings.Choice, weight: Setting, name: str | None) -> None:
         super().__init__(name=name or self.default_name, dtype="float32")
         self.weighting = weightings.get(weighting)
         self.weight = Coefficient("weight", weight)
@@ -58,6 +58,11 @@ class Objective(keras.Layer):
 
     def require_suits(self, task: Task) -> None:
         """Raises if a setting makes no sense for an output of the student."""
+        if self.weighting.needs_classes and isinstance(task, Regression):
+            raise ValueError(
+                "`weighting` must not read class probabilities, since the task is a regression. "
+                f"Received: {type(self.weighting).__name__}"
+            )
 
     def calibrate(self, statistics: Statistics, output_variance: float) -> None:
         """Takes note of the teachers, once, as training starts.
@@ -84,14 +89,6 @@ class Objective(keras.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**keras.saving.deserialize_keras_object(config))
-
-
-def require_plain_reduction(loss: keras.losses.Loss) -> None:
-    if loss.reduction not in ("sum_over_batch_size", "mean"):
-        raise ValueError(
-            "`loss` must keep its default `reduction`, since the objective weights each sample "
-            f"and takes the mean. Received: reduction={loss.reduction!r}"
-        )
 
 
 def missing_taps(owner: str, found: int, needed: int) -> str:

@@ -25,9 +25,11 @@ class Binary(Task):
         return binary_cross_entropy(labels, scores.logits)
 
     def compare(self, loss: LossFunction, teacher: Scores, student: Scores) -> Tensor:
+        return ops.mean(loss(self.class_logits(teacher), self.class_logits(student)), axis=-1)
+
+    def class_logits(self, scores: Scores) -> Tensor:
         # A sigmoid of z is a softmax of (0, z), so every loss on logits applies to each unit.
-        pairs = [ops.stack([ops.zeros_like(z), z], -1) for z in (teacher.logits, student.logits)]
-        return ops.mean(loss(*pairs), axis=-1)
+        return ops.stack([ops.zeros_like(scores.logits), scores.logits], axis=-1)
 
     def class_of(self, labels: Tensor) -> Tensor | None:
         return ops.cast(labels[..., 0] > 0.5, "int32") if self.classes == 1 else None

@@ -7,7 +7,8 @@ import keras
 from keras import ops
 
 from keras_kd.graph.heads import Scores
-from keras_kd.tasks.task import Labels, Task
+from keras_kd.tasks.multi_class import MultiClass
+from keras_kd.tasks.task import UNLABELLED, Labels, Task
 from keras_kd.tensors import Tensor
 from keras_kd.tensors.backend import to_float32
 from keras_kd.tensors.grids import align_leading
@@ -65,6 +66,20 @@ class Target:
         """What to multiply by, so that a plain mean is the weighted one over present positions."""
         return self.weights * ops.divide_no_nan(self.present, ops.mean(self.present))
 
+    @property
+    def counted(self) -> Tensor:
+        """1 where a position is present and has some weight, else 0."""
+        return to_float32(self.weights * self.present > 0)
+
+    @property
+    def classes(self) -> Tensor | None:
+        """The most likely class by each label, or -1. `None` unless the task is multi-class."""
+        if self.labels is None or not isinstance(self.task, MultiClass):
+            return None
+        return ops.where(
+            self.labels.is_labelled, self.task.class_of(self.labels.values), UNLABELLED
+        )
+
     def label_loss(self) -> Tensor:
         """The compiled loss with its own reduction, over the labelled positions."""
         assert self.labels is not None
@@ -91,14 +106,17 @@ class Target:
     def trust(self, weighting: Weighting, teachers: Sequence[Scores] | int) -> Tensor:
         """Each teacher's weight at each position. Only a count is needed if it reads no outputs."""
         if isinstance(teachers, int):
-            return weighting.weigh(Evidence(ops.stack([ops.zeros_like(self.present)] * teachers)))
+            blank = ops.stack([ops.zeros_like(self.present)] * teachers)
+            return weighting.weigh(Evidence(blank, self.emphasis))
         teachers = [self.align(scores) for scores in teachers]
         losses = [ops.zeros_like(self.present)] * len(teachers)
         if self.labels is not None:
             losses = [self.task.label_loss_by_position(self.labels.values, s) for s in teachers]
         evidence = Evidence(
             ops.where(self.labelled > 0, ops.stack(losses), 0.0),
-            ops.stack([scores.logits for scores in teachers]),
+            self.emphasis,
+            ops.stack([self.task.class_logits(scores) for scores in teachers]),
+            self.task.class_logits(self.scores),
         )
         weights = weighting.weigh(evidence)
         if weighting.needs_labels:

@@ -73,6 +73,10 @@ class Task:
         """The distillation loss at each position."""
         raise NotImplementedError
 
+    def class_logits(self, scores: Scores) -> Tensor:
+        """Logits whose softmax over the last axis gives the probabilities."""
+        return scores.logits
+
     def class_of(self, labels: Tensor) -> Tensor | None:
         """Each position's class, or `None` if the task does not give it exactly one."""
         return None

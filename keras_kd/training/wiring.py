@@ -141,6 +141,8 @@ class Wiring:
         if not any(objective.needs for objective in self.objectives):
             raise ValueError(f"`method` must leave something to distil. {' '.join(notes)}")
         for objective in self.objectives:
+            if objective.needs:
+                objective.weighting.require_teachers(len(objective.needs))
             objective.built = True
         self.blueprint = blueprint
         return notes

@@ -2,7 +2,7 @@ import keras
 from keras import ops
 
 from keras_kd.tensors import Tensor
-from keras_kd.weighting.weighting import Evidence, Weighting
+from keras_kd.weighting.weighting import Evidence, Weighting, favour_small
 
 
 @keras.saving.register_keras_serializable("keras_kd")
@@ -20,7 +20,4 @@ class Confidence(Weighting):
     needs_labels = True
 
     def weigh(self, evidence: Evidence) -> Tensor:
-        losses = evidence.label_losses
-        if losses.shape[0] == 1:
-            return ops.ones_like(losses)
-        return (1 - ops.softmax(losses, axis=0)) / (losses.shape[0] - 1)
+        return favour_small(ops.exp(ops.log_softmax(evidence.label_losses, axis=0)))

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import keras
-from keras import layers
 
 from keras_kd.data import fashion_mnist
 from keras_kd.distiller import MultiTeacherDistiller
 from keras_kd.export.saved_model import largest_difference
 from keras_kd.files import is_occupied
 from keras_kd.messages import Reporter, format_table
-from keras_kd.models.blocks import classifier, conv_norm
+from keras_kd.models.blocks import Architecture, conv_norm_relu
 from keras_kd.workflow.measures import Measures
 
 TEACHER_WIDTHS = ((16, 32, 64), (24, 32, 48), (16, 40, 56))
@@ -86,15 +85,13 @@ def quickstart(out: Path, seed: int, reporter: Reporter) -> QuickstartResult:
 
 
 def _network(widths: tuple[int, ...], seed: int) -> keras.Model:
-    def body(x: keras.KerasTensor) -> keras.KerasTensor:
+    def body(x: keras.KerasTensor, _: float) -> keras.KerasTensor:
         for stage, width in enumerate(widths):
-            x = layers.ReLU()(
-                conv_norm(x, width, f"stage{stage}", size=5 if stage == 0 else 3, stride=2)
-            )
+            x = conv_norm_relu(x, width, f"stage{stage}", size=5 if stage == 0 else 3, stride=2)
         return x
 
     keras.utils.set_random_seed(seed)
-    return classifier(body, fashion_mnist.CLASSES, (28, 28, 1), "convnet")
+    return Architecture("convnet", body)(fashion_mnist.CLASSES, (28, 28, 1))
 
 
 def _train(model: keras.Model, data: tuple, samples: int, epochs: int, reporter: Reporter) -> None:

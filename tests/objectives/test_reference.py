@@ -1,6 +1,7 @@
 """The objectives against the values and gradients of the published implementations."""
 
 import keras
+import numpy as np
 import pytest
 from keras import layers
 from numpy.testing import assert_allclose
@@ -17,16 +18,17 @@ from tests.helpers import reference, value_and_gradient
 
 pytestmark = [pytest.mark.core, pytest.mark.parametrize("case", ["a", "b"])]
 CLOSE = {"rtol": 2e-4, "atol": 2e-6}
+TO_THE_SOLVERS_TOLERANCE = {"rtol": 1e-3, "atol": 1e-3}
 
 
 class Fixture:
     """Teachers that are only a head, with the reference's maps and logits as their signals."""
 
-    def __init__(self, case):
+    def __init__(self, case, teachers=None):
         self.data = data = reference(case)
         self.output = Tap(0, "logits", data["student_logits"].shape[1:])
         self.teachers, self.signals = {}, {}
-        for k, logits in enumerate(data["teacher_logits"]):
+        for k, logits in enumerate(data["teacher_logits"][:teachers]):
             prefix = f"ca_features.teacher_{k}."
             maps = keras.Input(data[prefix + "map"].shape[1:])
             head = layers.Dense(self.output.channels)
@@ -56,23 +58,37 @@ class Fixture:
 
 
 @pytest.mark.parametrize(
-    ("key", "weighting"), [("average", "uniform"), ("ca_logits", "confidence")]
+    ("key", "method", "teachers"),
+    [
+        ("average", "kd", None),
+        ("ca_logits", "ca_mkd", None),
+        ("entropy", "ebkd", None),
+        ("aekd", "aekd", None),
+        ("dkd", "dkd", 1),
+        ("dist", "dist", 1),
+        ("standardized", "standardized", 1),
+    ],
 )
-def test_logit_term_matches_the_published_one(case, key, weighting):
-    fixture = Fixture(case)
-    objective = fixture.attach(kd.objectives.Logits(weighting=weighting))
+def test_logit_term_matches_the_published_one(case, key, method, teachers):
+    fixture = Fixture(case, teachers)
+    objective = fixture.attach(kd.methods.resolve(method)[0])
     loss, (gradient,) = value_and_gradient(
         lambda logits: objective.compute(fixture.context(logits)).loss,
         fixture.data["student_logits"],
     )
-    assert_allclose(loss, fixture.data[f"{key}.loss"], **CLOSE)
-    assert_allclose(gradient, fixture.data[f"{key}.grad"], **CLOSE)
+    close = TO_THE_SOLVERS_TOLERANCE if key == "aekd" else CLOSE
+    assert_allclose(loss, fixture.data[f"{key}.loss"], **close)
+    assert_allclose(gradient, fixture.data[f"{key}.grad"], **close)
 
 
-def test_confidence_weights_match_the_published_ones(case):
+@pytest.mark.parametrize(
+    ("key", "name"), [("ca_logits", "confidence"), ("entropy", "entropy"), ("aekd", "gradient")]
+)
+def test_weights_match_the_published_ones(case, key, name):
     data = reference(case)
-    weights = kd.weighting.Confidence()(data["teacher_logits"], data["labels"])
-    assert_allclose(weights, data["ca_logits.weights"], **CLOSE)
+    weights = kd.weighting.get(name)(data["teacher_logits"], data["labels"], data["student_logits"])
+    expected = data[f"{key}.weights"].reshape(len(weights), -1) * np.ones(weights.shape)
+    assert_allclose(weights, expected, **TO_THE_SOLVERS_TOLERANCE if key == "aekd" else CLOSE)
 
 
 def test_feature_term_matches_the_published_one(case):
@@ -81,7 +97,8 @@ def test_feature_term_matches_the_published_one(case):
     objective = fixture.attach(kd.objectives.Features(normalize=False))
     for k, adapter in enumerate(objective.adapters):
         adapter.kernel.assign(data[f"ca_features.teacher_{k}.adapter_kernel"][0, 0])
-        adapter.calibrate(MapStatistics(123.0, is_signed=False), normalize=False)
+    unused = MapStatistics(123.0, is_signed=False)
+    objective.calibrate({k: {keys[0]: unused} for k, keys in objective.needs.items()}, 1.0)
 
     def term(student_map):
         return objective.compute(fixture.context(data["student_logits"], student_map))
@@ -95,15 +112,31 @@ def test_feature_term_matches_the_published_one(case):
     )
 
 
-def test_fsp_matches_the_published_one(case):
-    data = reference(case)
+def reference_maps(data):
     count = sum(key.startswith("student_map_") for key in data)
-    student, teacher = (
-        [data[f"{who}_map_{i}"] for i in range(count)] for who in ("student", "teacher")
-    )
-    loss, gradients = value_and_gradient(
-        lambda *maps: kd.losses.FSP()(teacher, list(maps)), *student
-    )
-    assert_allclose(loss, data["fsp.loss"], **CLOSE)
+    return ([data[f"{who}_map_{i}"] for i in range(count)] for who in ("teacher", "student"))
+
+
+@pytest.mark.parametrize(
+    ("key", "function"),
+    [
+        ("fsp", kd.losses.FSP()),
+        ("attention", lambda teacher, student: sum(map(kd.losses.Attention(), teacher, student))),
+    ],
+)
+def test_a_loss_on_all_the_maps_matches_the_published_one(case, key, function):
+    teacher, student = reference_maps(data := reference(case))
+    loss, gradients = value_and_gradient(lambda *maps: function(teacher, list(maps)), *student)
+    assert_allclose(loss, data[f"{key}.loss"], **CLOSE)
     for i, gradient in enumerate(gradients):
-        assert_allclose(gradient, data[f"fsp.grad_{i}"], **CLOSE)
+        assert_allclose(gradient, data[f"{key}.grad_{i}"], **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("key", "function"), [("similarity", kd.losses.Similarity()), ("rkd", kd.losses.RKD())]
+)
+def test_a_loss_across_the_batch_matches_the_published_one(case, key, function):
+    teacher, student = reference_maps(data := reference(case))
+    loss, (gradient,) = value_and_gradient(lambda x: function(teacher[-1], x), student[-1])
+    assert_allclose(loss, data[f"{key}.loss"], **CLOSE)
+    assert_allclose(gradient, data[f"{key}.grad"], **CLOSE)
