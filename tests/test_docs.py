@@ -42,7 +42,7 @@ def test_the_links_lead_somewhere(page):
 def test_the_migrated_distiller_minimises_the_same_loss():
     student, teacher, (x, y) = convnet(norm=False), convnet(6), images()
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    soft = keras.distillation.LogitsDistillation(3.0)
+    soft = keras.distillation.LogitsDistillation(3.0, keras.losses.KLDivergence())
     theirs = keras.distillation.Distiller(teacher, student, soft, student_loss_weight=0.3)
     theirs.compile(keras.optimizers.SGD(0.0), loss)
     ours = distiller(student, teacher, kd.methods.kd(0.7, 3.0), rate=0.0, label_weight=0.3)

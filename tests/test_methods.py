@@ -1,5 +1,7 @@
 """Every loss, with every weighting."""
 
+import itertools
+
 import keras
 import numpy as np
 import pytest
@@ -35,14 +37,24 @@ def terms(logs):
     return {name: value for name, value in logs.items() if name.endswith("_loss")}
 
 
-@pytest.mark.parametrize("weighting", WEIGHTINGS, ids=str)
-def test_every_loss_trains_with_every_weighting_under_xla(weighting):
-    model = traced(convnet(), teachers(), every_loss(weighting), {"jit_compile": True}, rate=1e-5)
+def assert_trains_under_xla(method):
+    model = traced(convnet(), teachers(), method, {"jit_compile": True}, rate=1e-5)
     logs = fit(model, *images(), epochs=2)
     assert model.jit_compile
     assert len(terms(logs)) == len(LOSSES) + 2
     assert all(0 < value < np.inf for value in terms(logs).values())
     assert sum(logs[f"teacher_{k}_weight"] for k in range(3)) == pytest.approx(1, abs=1e-5)
+
+
+def test_each_loss_and_each_weighting_trains_under_xla():
+    pairs = zip(LOSSES, itertools.cycle(WEIGHTINGS))
+    assert_trains_under_xla([kd.methods.BY_NAME[name](weighting=w) for name, w in pairs])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weighting", WEIGHTINGS, ids=str)
+def test_every_loss_trains_with_every_weighting_under_xla(weighting):
+    assert_trains_under_xla(every_loss(weighting))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +115,7 @@ def test_the_depth_chooses_the_taps(depth, widths):
 
 
 def test_every_method_survives_saving(tmp_path):
-    method = [every_loss(kd.weighting.Gradient(cap=0.4)), kd.methods.kd(weighting=[1, 2, 3])]
+    method = [every_loss([1, 2, 3]), kd.methods.kd(weighting=kd.weighting.Gradient(cap=0.4))]
     model = distiller(convnet(), teachers(), method, rate=1e-5)
     fit(model, *images())
     model.save(tmp_path / "saved.keras")

@@ -43,7 +43,7 @@ def get_loss(identifier: Any) -> Any:
 
 
 def implies_linear_head(loss: Any) -> bool:
-    return type(loss) in REGRESSION_LOSSES or bool(getattr(loss, "from_logits", False))
+    return type(loss) in REGRESSION_LOSSES or bool(_setting(loss, "from_logits"))
 
 
 def infer_task(output: Tap, activation: str | None, loss: Any, y: np.ndarray | None) -> Task | None:
@@ -52,7 +52,7 @@ def infer_task(output: Tap, activation: str | None, loss: Any, y: np.ndarray | N
         return _cross_entropy_task(output, activation, loss)
     if type(loss) in REGRESSION_LOSSES:
         return Regression(output, loss)
-    ignore_class = getattr(loss, "ignore_class", None)
+    ignore_class = _setting(loss, "ignore_class")
     if activation in BY_ACTIVATION:
         return BY_ACTIVATION[activation](output, loss, ignore_class=ignore_class)
     if y is not None and _holds_classes(output, y):
@@ -81,6 +81,12 @@ def assume_task(output: Tap, has_labels: bool) -> Task:
     return MultiClass(output)
 
 
+def _setting(loss: Any, name: str) -> Any:
+    """Keras's own losses keep some of their settings only in their config."""
+    config = loss.get_config() if type(loss) in CROSS_ENTROPIES else {}
+    return config.get(name, getattr(loss, name, None))
+
+
 def _holds_classes(output: Tap, y: np.ndarray) -> bool:
     rank = max(1, len(output.shape))
     has_no_class_axis = y.ndim == rank or (y.ndim == rank + 1 and y.shape[-1] == 1)
@@ -90,7 +96,7 @@ def _holds_classes(output: Tap, y: np.ndarray) -> bool:
 def _cross_entropy_task(output: Tap, activation: str | None, loss: losses.Loss) -> Task:
     task = CROSS_ENTROPIES[type(loss)][1]
     name = type(loss).__name__
-    if activation == "linear" and not loss.from_logits:
+    if activation == "linear" and not _setting(loss, "from_logits"):
         raise ValueError(
             f"`loss` must take logits, since output {output.name!r} has no softmax or sigmoid: "
             f"pass `keras.losses.{name}(from_logits=True)`. Received: from_logits=False"

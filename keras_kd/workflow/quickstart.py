@@ -44,8 +44,8 @@ class QuickstartResult:
         return (
             f"{table}\n\nDistillation changed the student's accuracy by {100 * self.gain:+.1f} "
             f"points, on {self.test_images:,} held-out images.\nBoth students had the same images, "
-            f"steps and seed.\nWrote {self.saved_model}. Reloaded, its logits are within "
-            f"{self.difference:.0e} of the student's."
+            f"steps and seed.\nWrote {self.saved_model}. Reloaded, its logits differ from "
+            f"the student's by at most {self.difference:.1g}."
         )
 
 
