@@ -14,18 +14,6 @@ def on_tensorflow() -> bool:
     return keras.backend.backend() == "tensorflow"
 
 
-def has_accelerator() -> bool:
-    return any(not device.startswith("cpu") for device in list_devices())
-
-
-def list_devices() -> list[str]:
-    if on_tensorflow():
-        import tensorflow as tf
-
-        return [device.device_type.lower() for device in tf.config.list_physical_devices()]
-    return keras.distribution.list_devices()
-
-
 def to_numpy(tensors: Nested) -> Nested:
     """Converts a structure of tensors, data frames or arrays, and keeps its `None`s."""
     return keras.tree.map_structure(lambda x: None if x is None else np.asarray(x), tensors)

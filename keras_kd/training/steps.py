@@ -90,8 +90,12 @@ class JaxSteps:
             nonlocal variables
             if variables is None:
                 variables = self._teacher_variables(training)
-            weights = [variable.value for variable in variables]
-            logs, state = function(state, (_WithTeachers(data, weights) for data in iterator))
+            # Keras 3.16 scans over whatever comes with a stack of batches, so there the weights
+            # must be constants after all.
+            if self.model.steps_per_execution == 1:
+                weights = [variable.value for variable in variables]
+                iterator = (_WithTeachers(data, weights) for data in iterator)
+            logs, state = function(state, iterator)
             return self.lesson.scoreboard.checked(logs), state
 
         return run

@@ -10,7 +10,7 @@ import json
 import statistics
 import tempfile
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import keras
@@ -47,13 +47,9 @@ class Run:
 
 
 def tuning_runs() -> list[Run]:
-    betas = [Run(f"CA-MKD, beta {beta}", {"ca_mkd": {"beta": beta}}) for beta in (10, 30, 100)]
-    short = [replace(run, title=f"short: {run.title}", is_short=True) for run in betas]
-    flows = [
-        Run(f"short: FSP, weight {weight}", {"fsp": {"weight": weight}}, is_short=True)
-        for weight in (1, 10, 100)
-    ]
-    return [replace(run, **FASTEST) for run in (*short, *betas, *flows)]
+    methods = [{"ca_mkd": {"beta": beta}} for beta in (10, 30, 100)]
+    methods += [{"fsp": {"weight": weight}} for weight in (1, 10, 100)]
+    return [Run(f"short: {method}", method, is_short=True, **FASTEST) for method in methods]
 
 
 def final_runs() -> list[Run]:
@@ -94,11 +90,6 @@ def train(run: Run, seed: int, split: cifar.Split, teachers: list[keras.Model]) 
     return student
 
 
-def accuracy(model: keras.Model, split: cifar.Split) -> float:
-    logits = model.predict(split[0], batch_size=250, verbose=0)
-    return 100 * float((logits.argmax(axis=-1) == split[1]).mean())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -125,14 +116,14 @@ def main() -> None:
             path = arguments.cache / f"{arguments.stage}_{digest}_{seed}.json"
             if not path.exists():
                 start = time.perf_counter()
-                score = accuracy(train(run, seed, splits.student, teachers), scored)
+                score = cifar.accuracy(train(run, seed, splits.student, teachers), scored)
                 result = {"run": run.title, "top1": score, "seconds": time.perf_counter() - start}
                 with staged(path) as draft:
                     draft.write_text(json.dumps(result))
                 print(f"seed {seed}: {result}", flush=True)
             scores[run.title].append(json.loads(path.read_text())["top1"])
 
-    scores["teachers"] = [accuracy(teacher, scored) for teacher in teachers]
+    scores["teachers"] = [cifar.accuracy(teacher, scored) for teacher in teachers]
     rows = [
         (title, f"{statistics.mean(values):.1f}", ", ".join(f"{value:.1f}" for value in values))
         for title, values in scores.items()

@@ -1,6 +1,7 @@
 """The data, recipe and teachers of the small CIFAR-100 benchmark."""
 
 import math
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 
 import keras_kd.models
+from keras_kd.files import staged
 
 BATCH_SIZE = 64
 PADDING = 4
@@ -27,11 +29,16 @@ class Splits:
     test: Split
 
 
-def load_splits(path: Path) -> Splits:
-    """Reads an .npz file. No model trains on the last 5,000 training images."""
+def load_data(path: Path) -> tuple[Split, Split]:
+    """The training and test images of an .npz file."""
     with np.load(path) as file:
-        x, y = file["x_train"], file["y_train"].reshape(-1)
-        test = file["x_test"], file["y_test"].reshape(-1)
+        training, test = ((file[f"x_{s}"], file[f"y_{s}"].reshape(-1)) for s in ("train", "test"))
+    return training, test
+
+
+def load_splits(path: Path) -> Splits:
+    """No model trains on the last 5,000 training images."""
+    (x, y), test = load_data(path)
     return Splits(
         teacher=(x[:TEACHER_IMAGES], y[:TEACHER_IMAGES]),
         student=(x[:STUDENT_IMAGES], y[:STUDENT_IMAGES]),
@@ -81,6 +88,25 @@ def compile_classifier(model: keras.Model, optimizer: keras.optimizers.Optimizer
     model.compile(optimizer, loss, metrics=["accuracy"])
 
 
+def fit_and_save(
+    trained: keras.Model, model: keras.Model, views: Views, epochs: int, path: Path
+) -> None:
+    """Fits `trained`, which is `model` or its distiller, from any backup, and saves `model`."""
+    backup = path.with_suffix(".backup")
+    backing_up = keras.callbacks.BackupAndRestore(
+        backup, double_checkpoint=True, delete_checkpoint=False
+    )
+    trained.fit(views, epochs=epochs, callbacks=[backing_up], verbose=2)
+    with staged(path) as draft:
+        model.save(draft)
+    shutil.rmtree(backup)
+
+
+def accuracy(model: keras.Model, split: Split) -> float:
+    logits = model.predict(split[0], batch_size=250, verbose=0)
+    return 100 * float((logits.argmax(axis=-1) == split[1]).mean())
+
+
 def load_or_train_teacher(split: Split, seed: int, cache: Path) -> keras.Model:
     path = cache / f"teacher_{seed}.keras"
     if not path.exists():
@@ -88,8 +114,5 @@ def load_or_train_teacher(split: Split, seed: int, cache: Path) -> keras.Model:
         views = Views(split, seed)
         teacher = keras_kd.models.vgg8(width=0.5)
         compile_classifier(teacher, cosine_sgd(TEACHER_EPOCHS * len(views)))
-        teacher.fit(views, epochs=TEACHER_EPOCHS, verbose=2)
-        partial = path.with_suffix(".partial.keras")
-        teacher.save(partial)
-        partial.replace(path)
+        fit_and_save(teacher, teacher, views, TEACHER_EPOCHS, path)
     return keras.saving.load_model(path, compile=False)

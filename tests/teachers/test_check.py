@@ -10,7 +10,6 @@ from keras import layers
 import keras_kd as kd
 from tests.helpers import constant, convnet, distiller, fit
 
-pytestmark = pytest.mark.core
 LABELS = np.arange(150) % 3
 PIXELS = np.random.default_rng(0).uniform(0, 60, (150, 8, 8, 3)).astype("float32")
 PIXELS += 150 * np.eye(3, dtype="float32")[LABELS, None, None]
@@ -73,6 +72,7 @@ def test_it_finds_that_a_teacher_wants_bytes():
     assert "scaled as 0-255" in report.teachers["teacher_0"].cause
 
 
+@pytest.mark.core
 def test_it_finds_bgr():
     report = check(colour_teacher(0, 255, order=(2, 1, 0)))
     assert "scaled as 0-1, in BGR order" in report.teachers["teacher_0"].cause

@@ -71,8 +71,9 @@ def main_job(folder: Path, rounds: int) -> None:
     for policy in policies:
         contenders[f"live, auto, {policy} student"] = ("keras_runs.live", "auto", policy)
         contenders[f"alone, {policy} student"] = ("keras_runs.alone", policy)
-        for kind, is_cold in (("store", False), ("cold store", True)):
-            name = f"{kind}, {policy} student"
+        # The fastest step is the one that a slow read would show in.
+        for is_cold in (False, True) if policy == policies[-1] else (False,):
+            name = f"{'cold ' * is_cold}store, {policy} student"
             contenders[name] = ("keras_runs.from_store", store, policy, is_cold)
             runs[name] = {PRECOMPUTE: VIEWS, name: EPOCHS}
 
@@ -138,7 +139,7 @@ if __name__ == "__main__":
     parts = {"main": main_job, "peers": peers, "fsp": fsp, "scaling": scaling}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {list(parts)}")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     print(describe_cpu())
     with tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch:
