@@ -49,6 +49,9 @@ def scale_width(channels: int, width: float) -> int:
 def conv(
     x: KerasTensor, filters: int, name: str, size: int = 3, stride: int = 1, bias: bool = False
 ) -> KerasTensor:
+    if size == 1 and stride > 1 and x.shape[-1] < 16:
+        # With oneDNN, TensorFlow 2.22 crashes on the gradient of so narrow a strided 1x1 kernel.
+        x, stride = layers.MaxPooling2D(1, stride, name=f"{name}_stride")(x), 1
     initializer = keras.initializers.VarianceScaling(2.0, "fan_out")
     return layers.Conv2D(
         filters,
