@@ -19,6 +19,11 @@ class Offenders(keras.Metric):
     def __init__(self, outputs: int) -> None:
         super().__init__(name=OFFENDERS, dtype="float32")
         self.values = self.add_variable((outputs,), "zeros", name="values")
+        self.unread: Tensor | None = None
+
+    def reset_state(self) -> None:
+        super().reset_state()
+        self.unread = None
 
     def update_state(self, found: Tensor) -> None:
         earlier = self.result()
@@ -63,20 +68,26 @@ class Scoreboard:
         return logs | self._layer_results() | {OFFENDERS: self.offenders.result()}
 
     def results(self) -> dict[str, Tensor]:
+        self._check_labels(later=None)
         results = {name: mean.result() for name, mean in self.means.items()}
         for group in self.user_metrics:
             _merge(results, group.results())
         return results | self._layer_results()
 
     def checked(self, logs: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A step's logs for the user, unless it met a bad label."""
+        """A step's logs for the user, unless the step before it met a bad label."""
         logs = dict(logs)
-        for task, offender in zip(
-            self.tasks, ops.convert_to_numpy(logs.pop(OFFENDERS)), strict=True
-        ):
-            if offender:
-                raise task.bad_label(float(offender))
+        self._check_labels(later=logs.pop(OFFENDERS))
         return logs
+
+    def _check_labels(self, later: Tensor | None) -> None:
+        """Reading a step's finding at once would leave a GPU idle while the next is prepared."""
+        found, self.offenders.unread = self.offenders.unread, later
+        if found is not None:
+            for task, offender in zip(self.tasks, ops.convert_to_numpy(found), strict=True):
+                if offender:
+                    self.offenders.unread = None
+                    raise task.bad_label(float(offender))
 
     def _layer_results(self) -> dict[str, Tensor]:
         return {metric.name: metric.result() for metric in self.layer_metrics}

@@ -14,7 +14,7 @@ from benchmarks import cifar
 
 EPOCHS, MILESTONES = 240, (150, 180, 210)
 DECAY = 5e-4
-TEACHERS = 3
+TEACHER_SEEDS = (101, 102, 103)
 STUDENT_SEED = 1
 
 
@@ -39,11 +39,9 @@ def train(
     if not path.exists():
         keras.utils.set_random_seed(seed)
         model = trained = kd.models.get(name)()
-        views = cifar.Views(split, seed)
+        views = cifar.views(split, seed)
         if teachers:
-            count = len(teachers)
-            beta = PiecewiseConstantDecay([len(views) - 1], [0.0, 50 / count])
-            method = kd.methods.ca_mkd(alpha=1 / count, beta=beta, normalize=False)
+            method = cifar.published_ca_mkd(len(teachers), len(views))
             trained = kd.MultiTeacherDistiller(model, teachers, method)
         cifar.compile_classifier(trained, optimizer_for(name, epochs * len(views)))
         cifar.fit_and_save(trained, model, views, epochs, path)
@@ -54,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--data", type=Path, required=True, help="x_train, y_train, x_test, y_test")
+    parser.add_argument("--data", type=Path, help=cifar.DATA_HELP)
     parser.add_argument("--cache", type=Path, required=True, help="for models and checkpoints")
     for role in ("--teacher", "--student"):
         parser.add_argument(role, choices=kd.models.BY_NAME, required=True)
@@ -64,7 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
     training, test = cifar.load_data(options.data)
     folder = options.cache / f"{options.epochs}_epochs"
     models: dict[str, keras.Model] = {}
-    for seed in cifar.TEACHER_SEEDS[:TEACHERS]:
+    for seed in TEACHER_SEEDS:
         path = folder / f"{options.teacher}_{seed}.keras"
         models[path.stem] = train(options.teacher, seed, [], training, options.epochs, path)
     path = folder / f"{options.student}_from_{options.teacher}.keras"

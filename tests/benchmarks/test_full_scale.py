@@ -16,7 +16,7 @@ def test_the_decay_goes_through_the_momentum():
 
 @pytest.mark.tensorflow
 def test_the_published_recipe_runs_and_keeps_what_it_finished(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(full_scale, "TEACHERS", 1)
+    monkeypatch.setattr(full_scale, "TEACHER_SEEDS", [1])
     x, y = images(4, size=32)
     np.savez(tmp_path / "data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     arguments = ["--data", str(tmp_path / "data.npz"), "--cache", str(tmp_path), "--epochs", "2"]

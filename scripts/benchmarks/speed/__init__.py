@@ -2,9 +2,15 @@
 
 import numpy as np
 
+from benchmarks.speed.machine import has_gpu
+
 BATCH_SIZE = 64
 CLASSES = 100
 TEACHERS = 3
+# A GPU needs more steps for a round that is long enough to time.
+REPEATS = 20 if has_gpu() else 1
+# On a GPU the contenders are set up at once, which would disturb the timing in "auto".
+FAST_PRECISION = "bfloat16" if has_gpu() else "auto"
 
 
 def make_images(count: int, size: int = 32) -> tuple[np.ndarray, np.ndarray]:

@@ -10,8 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.speed import BATCH_SIZE
-from benchmarks.speed.machine import describe_cpu, has_bfloat16
+from benchmarks.speed import BATCH_SIZE, FAST_PRECISION
+from benchmarks.speed.machine import describe_hardware, has_bfloat16
 from benchmarks.speed.timing import Timing, race
 
 EPOCHS, VIEWS = 40, 4
@@ -19,7 +19,7 @@ APPLICATIONS = ("ResNet50", "MobileNetV2")
 FSP_SHAPES = [(32, 32), (32, 64), (16, 128), (8, 256)]
 PLAIN, TUNED = "PyTorch, plain", "PyTorch, tuned"
 TORCH_TEACHERS, TORCH_STORE = f"{TUNED}, teachers only", f"{TUNED}, from the store"
-PRECOMPUTE = "precompute, auto"
+PRECOMPUTE = f"precompute, {FAST_PRECISION}"
 
 
 def show(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
@@ -56,10 +56,10 @@ def main_job(folder: Path, rounds: int) -> None:
     # Tuned PyTorch trains its student under autocast on the same CPUs.
     policies = ["float32", *["mixed_bfloat16"] * has_bfloat16()]
     contenders = {
+        PRECOMPUTE: ("keras_runs.precompute", store),
         PLAIN: ("torch_runs.live", False),
         TUNED: ("torch_runs.live", True),
         "live, float32 teachers": ("keras_runs.live", "float32", "float32"),
-        PRECOMPUTE: ("keras_runs.precompute", store),
         TORCH_TEACHERS: ("torch_runs.teachers_only",),
         TORCH_STORE: ("torch_runs.from_store", store),
     }
@@ -69,7 +69,9 @@ def main_job(folder: Path, rounds: int) -> None:
         "PyTorch, tuned, with a store": {TORCH_TEACHERS: VIEWS, TORCH_STORE: EPOCHS},
     }
     for policy in policies:
-        contenders[f"live, auto, {policy} student"] = ("keras_runs.live", "auto", policy)
+        live = f"live, {FAST_PRECISION}, {policy} student"
+        contenders[live] = ("keras_runs.live", FAST_PRECISION, policy)
+        runs[live] = {live: EPOCHS}
         contenders[f"alone, {policy} student"] = ("keras_runs.alone", policy)
         # The fastest step is the one that a slow read would show in.
         for is_cold in (False, True) if policy == policies[-1] else (False,):
@@ -141,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {list(parts)}")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    print(describe_cpu())
+    print(describe_hardware())
     with tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch:
         for part in arguments.parts:
             parts[part](Path(scratch), arguments.rounds)

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 import keras_kd as kd
-from benchmarks.cifar import Views, compile_classifier, cosine_sgd
-from benchmarks.speed import BATCH_SIZE, CLASSES, TEACHERS, make_images
+from benchmarks import cifar
+from benchmarks.cifar import compile_classifier, cosine_sgd
+from benchmarks.speed import BATCH_SIZE, CLASSES, FAST_PRECISION, REPEATS, TEACHERS, make_images
 from benchmarks.speed.machine import evict_from_cache
 from benchmarks.speed.timing import Round, timed
 
-STORED_BATCHES = 12
+STORED_BATCHES = 12 * REPEATS
 APPLICATION_SIZE = 64
 
 
@@ -35,12 +35,15 @@ def fit_round(model: keras.Model, data: Any, before: Callable[[], None] = lambda
     def run() -> float:
         ends: list[float] = []
         model.fit(data, callbacks=[_Clock(before, ends)], verbose=next(verbosities))
-        return (ends[-1] - ends[0]) / (len(ends) - 1)
+        return (max(ends) - min(ends)) / (len(ends) - 1)
 
     return run
 
 
 class _Clock(keras.callbacks.Callback):
+    # Keras then calls it once a step's logs are ready, and need not hold the next step back.
+    async_safe = True
+
     def __init__(self, before: Callable[[], None], ends: list[float]) -> None:
         super().__init__()
         self.before, self.ends = before, ends
@@ -52,8 +55,8 @@ class _Clock(keras.callbacks.Callback):
         self.ends.append(time.perf_counter())
 
 
-def views(batches: int, size: int = 32) -> Views:
-    return Views(make_images(batches * BATCH_SIZE, size), seed=0)
+def views(batches: int, size: int = 32) -> keras.utils.PyDataset:
+    return cifar.views(make_images(batches * BATCH_SIZE, size), seed=0)
 
 
 def distiller(precision: str, policy: str, count: int = TEACHERS) -> kd.MultiTeacherDistiller:
@@ -72,12 +75,12 @@ def alone(policy: str) -> Round:
 
 
 def live(precision: str, policy: str, count: int = TEACHERS) -> Round:
-    return fit_round(distiller(precision, policy, count), views(5))
+    return fit_round(distiller(precision, policy, count), views(5 * REPEATS))
 
 
 def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
     """The seconds for each batch of a whole `precompute` call. It leaves a store in `folder`."""
-    model, data = distiller("auto", "float32"), views(batches)
+    model, data = distiller(FAST_PRECISION, "float32"), views(batches)
     model.precompute(data, path=folder, views=1)
 
     def write() -> None:
@@ -90,7 +93,7 @@ def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
 
 def from_store(folder: Path, policy: str, is_cold: bool) -> Round:
     before = (lambda: evict_from_cache(folder)) if is_cold else (lambda: None)
-    return fit_round(distiller("auto", policy), kd.TeacherStore(folder), before)
+    return fit_round(distiller(FAST_PRECISION, policy), kd.TeacherStore(folder), before)
 
 
 def one_teacher(application: str, precision: str | None) -> Round:
@@ -106,10 +109,12 @@ def one_teacher(application: str, precision: str | None) -> Round:
     else:
         model = kd.MultiTeacherDistiller(small, teacher, "kd", teacher_precision=precision)
     compile_classifier(model, cosine_sgd(10_000))
-    return fit_round(model, views(6, APPLICATION_SIZE))
+    return fit_round(model, views(6 * REPEATS, APPLICATION_SIZE))
 
 
 def fsp(shapes: list[tuple[int, int]]) -> Round:
+    import tensorflow as tf
+
     teacher = [tf.random.uniform((BATCH_SIZE, side, side, width)) for side, width in shapes]
     student = [tf.random.uniform(maps.shape) for maps in teacher]
     loss = kd.losses.FSP()

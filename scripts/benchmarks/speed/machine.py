@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 VECTOR_FEATURES = ("avx2", "avx512f", "avx512_bf16", "avx512_vnni", "avx_vnni", "amx_bf16", "asimd")
@@ -12,14 +14,20 @@ def cpu_features() -> list[str]:
     return [feature for feature in VECTOR_FEATURES if feature in words]
 
 
+def has_gpu() -> bool:
+    return bool(shutil.which("nvidia-smi")) and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+
+
 def has_bfloat16() -> bool:
-    return any("bf16" in feature for feature in cpu_features())
+    return has_gpu() or any("bf16" in feature for feature in cpu_features())
 
 
-def describe_cpu() -> str:
+def describe_hardware() -> str:
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
-    return f"{names[0] if names else 'CPU'}, {cores} cores: {', '.join(cpu_features())}"
+    cpu = f"{names[0] if names else 'CPU'}, {cores} cores: {', '.join(cpu_features())}"
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    return f"{subprocess.check_output(query, text=True).strip()}; {cpu}" if has_gpu() else cpu
 
 
 def memory_megabytes(field: str) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
-from benchmarks.speed.machine import memory_megabytes
+from benchmarks.speed.machine import has_gpu, memory_megabytes
 
 # Runs some steps, and returns the seconds that one of them takes.
 Round = Callable[[], float]
@@ -29,31 +29,41 @@ class Timing:
         return statistics.median(self.rounds)
 
     def __str__(self) -> str:
-        return (
-            f"{1000 * self.step:.0f} ({1000 * min(self.rounds):.0f}-{1000 * max(self.rounds):.0f})"
-        )
+        step, least, most = (1000 * x for x in (self.step, min(self.rounds), max(self.rounds)))
+        digits = 1 if step < 50 else 0
+        return f"{step:.{digits}f} ({least:.{digits}f}-{most:.{digits}f})"
 
 
-def timed(step: Callable[[], Any], count: int) -> Round:
+def timed(step: Callable[[], Any], count: int, wait: Callable[[], Any] = lambda: None) -> Round:
+    """`wait` returns once the device has done the work that was handed to it."""
+
     def run() -> float:
         start = time.perf_counter()
         for _ in range(count):
             step()
+        wait()
         return (time.perf_counter() - start) / count
 
     return run
 
 
 def race(contenders: dict[str, tuple[Any, ...]], rounds: int) -> dict[str, Timing]:
-    """Each contender is `("module.function", *arguments)`, and the function returns a `Round`."""
+    """Each contender is `("module.function", *arguments)`, and the function returns a `Round`.
+
+    The first is set up ahead of the rest, which may read what it writes. On a GPU the rest are set
+    up at once, since most of that time is compiling on one core.
+    """
     context = multiprocessing.get_context("spawn")
     pipes, timings = {}, {}
-    for name, contender in contenders.items():
-        pipes[name], theirs = context.Pipe()
-        context.Process(target=_serve, args=(theirs, *contender)).start()
-        theirs.close()
-        timings[name] = Timing(setup=pipes[name].recv())
-        print(f"{name}: ready after {timings[name].setup:.0f} s", flush=True)
+    first, *rest = contenders
+    for group in [[first], *([rest] if has_gpu() else [[name] for name in rest])]:
+        for name in group:
+            pipes[name], theirs = context.Pipe()
+            context.Process(target=_serve, args=(theirs, *contenders[name])).start()
+            theirs.close()
+        for name in group:
+            timings[name] = Timing(setup=pipes[name].recv())
+            print(f"{name}: ready after {timings[name].setup:.0f} s", flush=True)
     for _ in range(rounds):
         for name, pipe in pipes.items():
             pipe.send(True)

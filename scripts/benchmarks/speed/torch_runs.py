@@ -1,5 +1,6 @@
 """CA-MKD in PyTorch: plain, as a researcher writes it, and tuned."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +9,24 @@ import torch._inductor.config
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.speed import BATCH_SIZE, TEACHERS, make_images, torch_models
-from benchmarks.speed.machine import has_bfloat16
+from benchmarks.speed import BATCH_SIZE, REPEATS, TEACHERS, make_images, torch_models
+from benchmarks.speed.machine import has_bfloat16, has_gpu
 from benchmarks.speed.timing import Round, timed
 
 TEMPERATURE, BETA = 4.0, 30.0
+DEVICE = "cuda" if has_gpu() else "cpu"
 Outputs = list[tuple[Tensor, Tensor]]
 
 
 class Distillation:
-    """Tuned means channels-last, frozen and compiled teachers, and autocast where it gains."""
+    """Tuned means channels-last, frozen and compiled teachers, and autocast where it gains.
+
+    On a GPU it also compiles the student with the losses, and replays everything as CUDA graphs.
+    """
 
     def __init__(self, is_tuned: bool) -> None:
         self.format = torch.channels_last if is_tuned else torch.contiguous_format
-        self.autocast = torch.autocast("cpu", torch.bfloat16, enabled=is_tuned and has_bfloat16())
+        self.autocast = torch.autocast(DEVICE, torch.bfloat16, enabled=is_tuned and has_bfloat16())
         self.teachers = [
             torch_models.resnet32x4().eval().requires_grad_(False) for _ in range(TEACHERS)
         ]
@@ -32,22 +37,35 @@ class Distillation:
         ]
         trained = nn.ModuleList([self.student, *self.adapters])
         for module in (trained, *self.teachers):
-            module.to(memory_format=self.format)
+            module.to(DEVICE, memory_format=self.format)
         self.optimizer = torch.optim.SGD(
             trained.parameters(), 0.05, 0.9, weight_decay=5e-4, nesterov=True, fused=is_tuned
         )
         torch._inductor.config.freezing = is_tuned
-        self.runners = [torch.compile(t) if is_tuned else t for t in self.teachers]
+        torch.backends.cudnn.benchmark = True
+        if is_tuned:
+            mode = "reduce-overhead" if has_gpu() else None
+            self.all_teachers = torch.compile(self.all_teachers, mode=mode)
+            self.loss = torch.compile(self.loss, mode=mode, disable=not has_gpu())
 
     def to_images(self, pixels: np.ndarray) -> Tensor:
-        images = torch.from_numpy(pixels).permute(0, 3, 1, 2).float() / 64 - 2
+        torch.compiler.cudagraph_mark_step_begin()
+        images = to_device(pixels).permute(0, 3, 1, 2).float() / 64 - 2
         return images.contiguous(memory_format=self.format)
 
     def run_teachers(self, images: Tensor) -> Outputs:
         with torch.no_grad(), self.autocast:
-            return [runner(images) for runner in self.runners]
+            return self.all_teachers(images)
+
+    def all_teachers(self, images: Tensor) -> Outputs:
+        return [teacher(images) for teacher in self.teachers]
 
     def step(self, images: Tensor, labels: Tensor, outputs: Outputs) -> None:
+        self.optimizer.zero_grad()
+        self.loss(images, labels, outputs).backward()
+        self.optimizer.step()
+
+    def loss(self, images: Tensor, labels: Tensor, outputs: Outputs) -> Tensor:
         with self.autocast:
             features, logits = self.student(images)
             grown = functional.interpolate(features, outputs[0][0].shape[2:], mode="bilinear")
@@ -57,14 +75,19 @@ class Distillation:
         divergences = torch.stack([divergence(z.float(), logits.float()) for z in teacher_logits])
         pairs = zip(adapted, teacher_maps, strict=True)
         errors = torch.stack([(a.float() - t.float()).square().mean((1, 2, 3)) for a, t in pairs])
-        loss = (
+        return (
             functional.cross_entropy(logits.float(), labels)
             + (confidence(teacher_logits, labels) * divergences).sum(0).mean()
             + BETA * (confidence(verdicts, labels) * errors).sum(0).mean()
         )
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step()
+
+
+def to_device(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array)).to(DEVICE, non_blocking=True)
+
+
+def timed_steps(step: Callable[[], object], count: int) -> Round:
+    return timed(step, count * REPEATS, getattr(torch, DEVICE).synchronize)
 
 
 def divergence(teacher: Tensor, student: Tensor) -> Tensor:
@@ -82,15 +105,15 @@ def live(is_tuned: bool) -> Round:
 
     def step() -> None:
         images = run.to_images(pixels)
-        run.step(images, torch.from_numpy(labels), run.run_teachers(images))
+        run.step(images, to_device(labels), run.run_teachers(images))
 
-    return timed(step, 3)
+    return timed_steps(step, 3)
 
 
 def teachers_only() -> Round:
     """The least that writing a store could cost in PyTorch."""
     run, (pixels, _) = Distillation(is_tuned=True), make_images(BATCH_SIZE)
-    return timed(lambda: run.run_teachers(run.to_images(pixels)), 3)
+    return timed_steps(lambda: run.run_teachers(run.to_images(pixels)), 3)
 
 
 def from_store(folder: Path) -> Round:
@@ -103,14 +126,14 @@ def from_store(folder: Path) -> Round:
 
     def step() -> None:
         batch = records[random.integers(len(records), size=BATCH_SIZE)]
-        field = {name: torch.from_numpy(np.ascontiguousarray(batch[name])) for name in names}
+        field = {name: to_device(batch[name]) for name in names if name != "x"}
         outputs = []
         for prefix, name in zip(maps, logits, strict=True):
             scale, low = (field[prefix + key].view(-1, 1, 1, 1) for key in ("step", "low"))
             outputs.append((field[prefix + "codes"].permute(0, 3, 1, 2) * scale + low, field[name]))
-        run.step(run.to_images(field["x"].numpy()), field["y"], outputs)
+        run.step(run.to_images(batch["x"]), field["y"], outputs)
 
-    return timed(step, 10)
+    return timed_steps(step, 10)
 
 
 def fsp_by_outer_products(shapes: list[tuple[int, int]]) -> Round:

@@ -1,0 +1,1 @@
+"""The small CIFAR-100 benchmark."""

@@ -1,0 +1,67 @@
+"""Trains what is missing from a folder of results, so that a benchmark resumes after a kill."""
+
+import hashlib
+import json
+import multiprocessing
+import time
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+
+from benchmarks import cifar
+from benchmarks.accuracy.pairs import Teacher
+from benchmarks.accuracy.run import Run
+from benchmarks.accuracy.splits import load_splits
+from keras_kd.files import staged
+
+
+class Job(NamedTuple):
+    """`split` is `"validation"` or `"test"`."""
+
+    run: Run
+    seed: int
+    split: str
+
+
+@dataclass(frozen=True)
+class Results:
+    data: Path | None
+    cache: Path
+
+    def complete(self, jobs: Iterable[Job], workers: int) -> None:
+        missing = {self._path(job): job for job in jobs if not self._path(job).exists()}
+        teachers = {
+            teacher.path(self.cache): teacher
+            for job in missing.values()
+            for teacher in job.run.pair.teachers
+        }
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(self.train_teacher, teachers.values()))
+            list(pool.map(self.train_student, missing.values()))
+
+    def top1(self, job: Job) -> float:
+        return json.loads(self._path(job).read_text())["top1"]
+
+    def teacher_top1(self, teacher: Teacher, split: str) -> float:
+        scored = teacher.own_classes(getattr(load_splits(self.data), split))
+        return cifar.accuracy(teacher.load(self.cache), scored)
+
+    def train_teacher(self, teacher: Teacher) -> None:
+        if not teacher.path(self.cache).exists():
+            teacher.train(load_splits(self.data), self.cache)
+
+    def train_student(self, job: Job) -> None:
+        splits, start = load_splits(self.data), time.perf_counter()
+        top1 = job.run.score(job.seed, splits.student, getattr(splits, job.split), self.cache)
+        result = {"job": repr(job), "top1": top1, "seconds": time.perf_counter() - start}
+        with staged(self._path(job)) as draft:
+            draft.write_text(json.dumps(result))
+        print(f"{job.run.method}, seed {job.seed}: {result['seconds']:.0f} s", flush=True)
+        keras.utils.clear_session()
+
+    def _path(self, job: Job) -> Path:
+        return self.cache / f"{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}.json"

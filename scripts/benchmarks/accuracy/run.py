@@ -1,0 +1,97 @@
+"""One way to train a student."""
+
+import functools
+import math
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+
+import keras_kd as kd
+from benchmarks import cifar
+from benchmarks.accuracy.pairs import MAIN, Pair
+from benchmarks.accuracy.splits import STUDENT_IMAGES, half_of_the_classes
+
+EPOCH_STEPS = math.ceil(STUDENT_IMAGES / cifar.BATCH_SIZE)
+
+
+class Call(functools.partial):
+    """A call for later, whose `repr` is the same in every process and so can name a result."""
+
+    def __call__(self):
+        return self.func(**{k: v() if isinstance(v, Call) else v for k, v in self.keywords.items()})
+
+    def __repr__(self) -> str:
+        return f"{self.func.__name__}({', '.join(f'{k}={v!r}' for k, v in self.keywords.items())})"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The defaults are the benchmark's recipe.
+
+    Attributes:
+        method: Calls that make the objectives. With none, the student trains alone.
+        is_short: Adam and no augmentation, in place of SGD and views.
+        first_stage: The share of the epochs that use the method alone. The rest use labels alone.
+        each: Keeps so many images a class of the second 50 classes, for as many steps as ever.
+        stored_views: The views that `precompute` stores. With none, each epoch has a fresh one.
+        precision: The teachers'.
+        policy: The student's dtype policy.
+    """
+
+    method: tuple[Call, ...] = ()
+    pair: Pair = MAIN
+    mix: str | None = None
+    label_weight: float = 1.0
+    rate: float = 0.05
+    epochs: int = 40
+    is_short: bool = False
+    first_stage: float = 0.0
+    each: int | None = None
+    stored_views: int | None = None
+    precision: str | None = None
+    policy: str = "float32"
+
+    def score(self, seed: int, training: cifar.Split, scored: cifar.Split, cache: Path) -> float:
+        keras.utils.set_random_seed(seed)
+        keras.config.set_dtype_policy(self.policy)
+        student = self.pair.student.build()
+        keras.config.set_dtype_policy("float32")
+        epochs = self.epochs
+        if self.each:
+            training = half_of_the_classes(training, 1, self.each)
+            scored = half_of_the_classes(scored, 1)
+            epochs = round(epochs * EPOCH_STEPS / math.ceil(len(training[1]) / cifar.BATCH_SIZE))
+        data = (
+            kd.data.AugmentedImages(*training, cifar.BATCH_SIZE, padding=0, flip=False, seed=seed)
+            if self.is_short
+            else cifar.views(training, seed, self.mix)
+        )
+        distilled = round(epochs * (self.first_stage or 1)) if self.method else 0
+        if distilled:
+            self._distil(student, data, distilled, cache)
+        if epochs > distilled:
+            self._compile(student, (epochs - distilled) * len(data))
+            student.fit(data, epochs=epochs - distilled, verbose=0)
+        return cifar.accuracy(student, scored)
+
+    def _distil(
+        self, student: keras.Model, data: keras.utils.PyDataset, epochs: int, cache: Path
+    ) -> None:
+        distiller = kd.MultiTeacherDistiller(
+            student,
+            [teacher.load(cache) for teacher in self.pair.teachers],
+            [call() for call in self.method],
+            label_weight=0 if self.first_stage else self.label_weight,
+            teacher_precision=self.precision,
+        )
+        self._compile(distiller, epochs * len(data))
+        with tempfile.TemporaryDirectory(dir=cache) as folder:
+            if self.stored_views:
+                data = distiller.precompute(data, path=folder, views=self.stored_views, verbose=2)
+            distiller.fit(data, epochs=epochs, verbose=0)
+
+    def _compile(self, model: keras.Model, steps: int) -> None:
+        optimizer = keras.optimizers.Adam() if self.is_short else cifar.cosine_sgd(steps, self.rate)
+        cifar.compile_classifier(model, optimizer, is_mixed=bool(self.mix))

@@ -1,0 +1,44 @@
+"""The published tables. Their rows are scored on the test images, so nothing is chosen on them."""
+
+from dataclasses import replace
+
+from benchmarks.accuracy.pairs import ONE_GOOD, SECOND, TWO_BAD
+from benchmarks.accuracy.run import Call, Run
+from benchmarks.accuracy.search import PUBLISHED, short
+from keras_kd import methods
+from keras_kd.training.teacher_runs import DEFAULT_VIEWS
+
+Table = dict[str, Run]
+DEFAULT = Run((Call(methods.ca_mkd),))
+
+
+def rivals() -> Table:
+    return {
+        "Alone": Run(),
+        "AVER": Run((Call(methods.kd),)),
+        "FitNet": Run((Call(methods.fitnet),)),
+        "EBKD": Run((Call(methods.ebkd),)),
+        "AEKD": Run((Call(methods.aekd),)),
+        "CA-MKD as published": Run((PUBLISHED,)),
+        "The same, no feature term": Run((Call(methods.ca_mkd, alpha=1 / 3, beta=0),)),
+        "The same, logit weights for features": Run((Call(PUBLISHED.func, **PUBLISHED.keywords, through_head=False),)),
+        "FSP": Run((Call(methods.fsp),)),
+        "Default": DEFAULT,
+    }
+
+
+def short_run() -> Table:
+    return {"Alone": short(), "Default": short(*DEFAULT.method)}
+
+
+def bad_teachers() -> Table:
+    rows = {name: Run((Call(methods.kd, weighting=name),), TWO_BAD) for name in WEIGHTINGS}
+    return {"The good teacher only": Run((Call(methods.kd),), ONE_GOOD), **rows}
+
+
+def stored_views() -> Table:
+    stored = replace(DEFAULT, stored_views=DEFAULT_VIEWS, precision="auto")
+    return {"Fresh views, float32": DEFAULT, "Stored views, auto": stored}
+
+
+WEIGHTINGS = ("uniform", "confidence", "posterior")
