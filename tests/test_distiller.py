@@ -7,6 +7,7 @@ from keras import layers
 
 import keras_kd as kd
 from tests.helpers import (
+    ON_TENSORFLOW,
     assert_same_weights,
     convnet,
     distiller,
@@ -41,7 +42,8 @@ def test_with_every_weight_at_zero_it_is_a_plain_fit():
         student = convnet(front=[layers.RandomFlip(), layers.Dropout(0.2)])
         model = kd.MultiTeacherDistiller(student, teachers, method) if is_distilled else student
         model.compile(keras.optimizers.SGD(0.1, 0.9), FROM_LOGITS)
-        model.fit(*images(20), batch_size=8, epochs=2, verbose=0)
+        # On JAX, a plain model's `fit` spends one shuffle on building itself.
+        model.fit(*images(20), batch_size=8, epochs=2, shuffle=ON_TENSORFLOW, verbose=0)
         students.append(student)
     assert_same_weights(*students)
 

@@ -60,7 +60,7 @@ class Results:
         result = {"job": repr(job), "top1": top1, "seconds": time.perf_counter() - start}
         with staged(self._path(job)) as draft:
             draft.write_text(json.dumps(result))
-        print(f"{job.run.method}, seed {job.seed}: {result['seconds']:.0f} s", flush=True)
+        print(f"{job.run}, seed {job.seed}: {result['seconds']:.0f} s", flush=True)
         keras.utils.clear_session()
 
     def _path(self, job: Job) -> Path:

@@ -53,6 +53,13 @@ class Run:
     precision: str | None = None
     policy: str = "float32"
 
+    def __str__(self) -> str:
+        """The method, and whatever differs from the recipe."""
+        changed = {k: v for k, v in vars(self).items() if v != getattr(Run, k) and k != "method"}
+        if "pair" in changed:
+            changed["pair"] = self.pair.student.name
+        return ", ".join([*map(repr, self.method), *(f"{k}={v}" for k, v in changed.items())])
+
     def score(self, seed: int, training: cifar.Split, scored: cifar.Split, cache: Path) -> float:
         keras.utils.set_random_seed(seed)
         keras.config.set_dtype_policy(self.policy)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.accuracy.pairs import ONE_GOOD, SECOND, TWO_BAD
+from benchmarks.accuracy.pairs import ONE_GOOD, TWO_BAD
 from benchmarks.accuracy.run import Call, Run
 from benchmarks.accuracy.search import PUBLISHED, short
 from keras_kd import methods
@@ -21,7 +21,9 @@ def rivals() -> Table:
         "AEKD": Run((Call(methods.aekd),)),
         "CA-MKD as published": Run((PUBLISHED,)),
         "The same, no feature term": Run((Call(methods.ca_mkd, alpha=1 / 3, beta=0),)),
-        "The same, logit weights for features": Run((Call(PUBLISHED.func, **PUBLISHED.keywords, through_head=False),)),
+        "The same, logit weights for features": Run(
+            (Call(PUBLISHED.func, **PUBLISHED.keywords, through_head=False),)
+        ),
         "FSP": Run((Call(methods.fsp),)),
         "Default": DEFAULT,
     }
@@ -32,7 +34,8 @@ def short_run() -> Table:
 
 
 def bad_teachers() -> Table:
-    rows = {name: Run((Call(methods.kd, weighting=name),), TWO_BAD) for name in WEIGHTINGS}
+    weightings = ("uniform", "confidence", "posterior")
+    rows = {name: Run((Call(methods.kd, weighting=name),), TWO_BAD) for name in weightings}
     return {"The good teacher only": Run((Call(methods.kd),), ONE_GOOD), **rows}
 
 
@@ -41,4 +44,4 @@ def stored_views() -> Table:
     return {"Fresh views, float32": DEFAULT, "Stored views, auto": stored}
 
 
-WEIGHTINGS = ("uniform", "confidence", "posterior")
+BY_NAME = {f.__name__: f for f in (rivals, short_run, bad_teachers, stored_views)}
