@@ -22,8 +22,8 @@ def load_data(path: Path | None) -> list[Split]:
     if path is None:
         import tensorflow_datasets as tfds
 
-        splits = tfds.load("cifar100", split=["train", "test"], batch_size=-1, as_supervised=True)
-        return tfds.as_numpy(splits)
+        splits = tfds.load("cifar100", split=["train", "test"], as_supervised=True)
+        return [next(split.batch(50_000).as_numpy_iterator()) for split in splits]
     with np.load(path) as file:
         return [(file[f"x_{name}"], file[f"y_{name}"].reshape(-1)) for name in ("train", "test")]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy.pairs import SAME_DEPTH, SHALLOW, TRANSFER, Pair
-from benchmarks.accuracy.run import Call, Run
-from keras_kd import methods
+from benchmarks.accuracy.run import Run
+from benchmarks.accuracy.search import FSP_METHOD
 from keras_kd.files import staged
 
 SCRATCH, FSP = "From scratch", "FSP, then labels"
@@ -23,7 +23,7 @@ class Claim:
     scratch_runs: dict[int, Run]
 
     def curves(self) -> dict[str, dict[int, Run]]:
-        stages = {"method": (Call(methods.fsp),), "first_stage": FIRST_STAGE}
+        stages = {"method": (FSP_METHOD,), "first_stage": FIRST_STAGE}
         with_fsp = {x: replace(run, **stages) for x, run in self.scratch_runs.items()}
         return {SCRATCH: self.scratch_runs, FSP: with_fsp}
 

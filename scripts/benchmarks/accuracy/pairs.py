@@ -45,8 +45,8 @@ class Teacher:
         keras.utils.set_random_seed(self.seed)
         views = cifar.views(self.own_classes(splits.teacher), self.seed)
         model = self.network.build()
-        # The wrapper takes the optimizer, which would double the size of the file.
-        trained = keras.Sequential([model])
+        # A twin takes the optimizer, which would double the size of the saved file.
+        trained = keras.Model(model.input, model.output)
         cifar.compile_classifier(trained, cifar.cosine_sgd(TEACHER_EPOCHS * len(views)))
         cifar.fit_and_save(trained, model, views, TEACHER_EPOCHS, self.path(cache))
 

@@ -6,8 +6,10 @@ from benchmarks import cifar
 from benchmarks.accuracy.pairs import SHALLOW
 from benchmarks.accuracy.run import EPOCH_STEPS, Call, Run
 from keras_kd import losses, methods, objectives
+from keras_kd.objectives.flow import DEFAULT_FLOW_WEIGHT
 
 PUBLISHED = Call(cifar.published_ca_mkd, teachers=3, epoch_steps=EPOCH_STEPS)
+FSP_METHOD = Call(methods.fsp, weight=DEFAULT_FLOW_WEIGHT)
 
 
 def short(*method: Call) -> Run:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from benchmarks.accuracy.pairs import ONE_GOOD, TWO_BAD
 from benchmarks.accuracy.run import Call, Run
-from benchmarks.accuracy.search import PUBLISHED, short
+from benchmarks.accuracy.search import FSP_METHOD, PUBLISHED, short
 from keras_kd import methods
 from keras_kd.training.teacher_runs import DEFAULT_VIEWS
 
@@ -24,7 +24,7 @@ def rivals() -> Table:
         "The same, logit weights for features": Run(
             (Call(PUBLISHED.func, **PUBLISHED.keywords, through_head=False),)
         ),
-        "FSP": Run((Call(methods.fsp),)),
+        "FSP": Run((FSP_METHOD,)),
         "Default": DEFAULT,
     }
 
