@@ -133,9 +133,10 @@ def value_and_gradient(function, *arguments):
 
 def run_python(code, *arguments, status=0, **environment):
     """Runs code in a new process, and returns what it prints."""
+    search_path = os.pathsep.join([str(ROOT), *sys.path])
     result = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
+        env=os.environ | {"PYTHONPATH": search_path} | environment,
         capture_output=True,
         text=True,
         timeout=600,

@@ -23,7 +23,7 @@ class Claim:
     scratch_runs: dict[int, Run]
 
     def curves(self) -> dict[str, dict[int, Run]]:
-        stages = {"method": (FSP_METHOD,), "first_stage": FIRST_STAGE}
+        stages = {"method": (FSP_METHOD,), "first_stage": FIRST_STAGE, "views": "fresh"}
         with_fsp = {x: replace(run, **stages) for x, run in self.scratch_runs.items()}
         return {SCRATCH: self.scratch_runs, FSP: with_fsp}
 

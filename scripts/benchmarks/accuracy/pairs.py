@@ -1,5 +1,6 @@
 """The teachers and students."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from benchmarks import cifar
 from benchmarks.accuracy.splits import HALF, Splits, half_of_the_classes
 
 TEACHER_EPOCHS = 9
+
+
+def file_name(settings: object) -> str:
+    return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Trains what is missing from a folder of results, so that a benchmark resumes after a kill."""
 
-import hashlib
 import json
 import multiprocessing
 import time
@@ -13,8 +12,9 @@ from typing import NamedTuple
 import keras
 
 from benchmarks import cifar
-from benchmarks.accuracy.pairs import Teacher
+from benchmarks.accuracy.pairs import Teacher, file_name
 from benchmarks.accuracy.run import Run
+from benchmarks.accuracy.shared_views import SharedViews
 from benchmarks.accuracy.splits import load_splits
 from keras_kd.files import staged
 
@@ -39,8 +39,10 @@ class Results:
             for job in missing.values()
             for teacher in job.run.pair.teachers
         }
+        shared = {job.run.shared_views for job in missing.values()} - {None}
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(self.train_teacher, teachers.values()))
+            list(pool.map(self.store_views, shared))
             list(pool.map(self.train_student, missing.values()))
 
     def top1(self, job: Job) -> float:
@@ -54,6 +56,9 @@ class Results:
         if not teacher.path(self.cache).exists():
             teacher.train(load_splits(self.data), self.cache)
 
+    def store_views(self, shared: SharedViews) -> None:
+        shared.write(load_splits(self.data).student, self.cache)
+
     def train_student(self, job: Job) -> None:
         splits, start = load_splits(self.data), time.perf_counter()
         top1 = job.run.score(job.seed, splits.student, getattr(splits, job.split), self.cache)
@@ -64,4 +69,4 @@ class Results:
         keras.utils.clear_session()
 
     def _path(self, job: Job) -> Path:
-        return self.cache / f"{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}.json"
+        return self.cache / f"{file_name(job)}.json"

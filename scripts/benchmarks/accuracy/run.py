@@ -11,6 +11,7 @@ import keras
 import keras_kd as kd
 from benchmarks import cifar
 from benchmarks.accuracy.pairs import MAIN, Pair
+from benchmarks.accuracy.shared_views import EPOCHS, SharedViews
 from benchmarks.accuracy.splits import STUDENT_IMAGES, half_of_the_classes
 
 EPOCH_STEPS = math.ceil(STUDENT_IMAGES / cifar.BATCH_SIZE)
@@ -35,7 +36,8 @@ class Run:
         is_short: Adam and no augmentation, in place of SGD and views.
         first_stage: The share of the epochs that use the method alone. The rest use labels alone.
         each: Keeps so many images a class of the second 50 classes, for as many steps as ever.
-        stored_views: The views that `precompute` stores. With none, each epoch has a fresh one.
+        views: `"shared"` reads `SharedViews`. `"fresh"` runs the teachers at every step. A number
+            stores so many views for this run.
         precision: The teachers'.
         policy: The student's dtype policy.
     """
@@ -45,11 +47,11 @@ class Run:
     mix: str | None = None
     label_weight: float = 1.0
     rate: float = 0.05
-    epochs: int = 40
+    epochs: int = EPOCHS
     is_short: bool = False
     first_stage: float = 0.0
     each: int | None = None
-    stored_views: int | None = None
+    views: str | int = "shared"
     precision: str | None = None
     policy: str = "float32"
 
@@ -59,6 +61,10 @@ class Run:
         if "pair" in changed:
             changed["pair"] = self.pair.student.name
         return ", ".join([*map(repr, self.method), *(f"{k}={v}" for k, v in changed.items())])
+
+    @property
+    def shared_views(self) -> SharedViews | None:
+        return SharedViews(self.pair, self.mix) if self.method and self.views == "shared" else None
 
     def score(self, seed: int, training: cifar.Split, scored: cifar.Split, cache: Path) -> float:
         keras.utils.set_random_seed(seed)
@@ -95,8 +101,10 @@ class Run:
         )
         self._compile(distiller, epochs * len(data))
         with tempfile.TemporaryDirectory(dir=cache) as folder:
-            if self.stored_views:
-                data = distiller.precompute(data, path=folder, views=self.stored_views, verbose=2)
+            if self.shared_views:
+                data = kd.TeacherStore(self.shared_views.path(cache))
+            elif isinstance(self.views, int):
+                data = distiller.precompute(data, path=folder, views=self.views, verbose=2)
             distiller.fit(data, epochs=epochs, verbose=0)
 
     def _compile(self, model: keras.Model, steps: int) -> None:

@@ -13,7 +13,7 @@ FSP_METHOD = Call(methods.fsp, weight=DEFAULT_FLOW_WEIGHT)
 
 
 def short(*method: Call) -> Run:
-    return Run(method, epochs=12, is_short=True)
+    return Run(method, epochs=12, is_short=True, views=1)
 
 
 def defaults() -> list[Run]:

@@ -9,14 +9,14 @@ from keras_kd import methods
 from keras_kd.training.teacher_runs import DEFAULT_VIEWS
 
 Table = dict[str, Run]
-DEFAULT = Run((Call(methods.ca_mkd),))
+DEFAULT = Run((Call(methods.ca_mkd),), views="fresh")
 
 
 def rivals() -> Table:
     return {
         "Alone": Run(),
         "AVER": Run((Call(methods.kd),)),
-        "FitNet": Run((Call(methods.fitnet),)),
+        "FitNet": Run((Call(methods.fitnet),), views="fresh"),
         "EBKD": Run((Call(methods.ebkd),)),
         "AEKD": Run((Call(methods.aekd),)),
         "CA-MKD as published": Run((PUBLISHED,)),
@@ -24,7 +24,7 @@ def rivals() -> Table:
         "The same, logit weights for features": Run(
             (Call(PUBLISHED.func, **PUBLISHED.keywords, through_head=False),)
         ),
-        "FSP": Run((FSP_METHOD,)),
+        "FSP": Run((FSP_METHOD,), views="fresh"),
         "Default": DEFAULT,
     }
 
@@ -40,7 +40,7 @@ def bad_teachers() -> Table:
 
 
 def stored_views() -> Table:
-    stored = replace(DEFAULT, stored_views=DEFAULT_VIEWS, precision="auto")
+    stored = replace(DEFAULT, views=DEFAULT_VIEWS, precision="auto")
     return {"Fresh views, float32": DEFAULT, "Stored views, auto": stored}
 
 

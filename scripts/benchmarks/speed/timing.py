@@ -1,5 +1,6 @@
 """Runs each contender in a process of its own, and lets them take turns."""
 
+import contextlib
 import importlib
 import multiprocessing
 import statistics
@@ -56,22 +57,23 @@ def race(contenders: dict[str, tuple[Any, ...]], rounds: int) -> dict[str, Timin
     context = multiprocessing.get_context("spawn")
     pipes, timings = {}, {}
     first, *rest = contenders
-    for group in [[first], *([rest] if has_gpu() else [[name] for name in rest])]:
-        for name in group:
-            pipes[name], theirs = context.Pipe()
-            context.Process(target=_serve, args=(theirs, *contenders[name])).start()
-            theirs.close()
-        for name in group:
-            timings[name] = Timing(setup=pipes[name].recv())
-            print(f"{name}: ready after {timings[name].setup:.0f} s", flush=True)
-    for _ in range(rounds):
-        for name, pipe in pipes.items():
-            pipe.send(True)
-            timing = timings[name]
-            seconds, timing.peak_memory, timing.added_memory = pipe.recv()
-            timing.rounds.append(seconds)
-    for pipe in pipes.values():
-        pipe.send(False)
+    # Closing a pipe ends its process, also when another has failed.
+    with contextlib.ExitStack() as open_pipes:
+        for group in [[first], *([rest] if has_gpu() else [[name] for name in rest])]:
+            for name in group:
+                ours, theirs = context.Pipe()
+                pipes[name] = open_pipes.enter_context(ours)
+                context.Process(target=_serve, args=(theirs, *contenders[name])).start()
+                theirs.close()
+            for name in group:
+                timings[name] = Timing(setup=pipes[name].recv())
+                print(f"{name}: ready after {timings[name].setup:.0f} s", flush=True)
+        for _ in range(rounds):
+            for name, pipe in pipes.items():
+                pipe.send("your turn")
+                timing = timings[name]
+                seconds, timing.peak_memory, timing.added_memory = pipe.recv()
+                timing.rounds.append(seconds)
     return timings
 
 
@@ -83,6 +85,7 @@ def _serve(pipe: Connection, target: str, *arguments: Any) -> None:
     idle = memory_megabytes("VmRSS")
     run()
     pipe.send(time.perf_counter() - start)
-    while pipe.recv():
-        seconds, peak = run(), memory_megabytes("VmHWM")
-        pipe.send((seconds, peak, peak - idle))
+    with contextlib.suppress(EOFError):
+        while pipe.recv():
+            seconds, peak = run(), memory_megabytes("VmHWM")
+            pipe.send((seconds, peak, peak - idle))
