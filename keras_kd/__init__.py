@@ -9,6 +9,7 @@ __all__ = [
     "Teacher",
     "TeacherStore",
     "data",
+    "distill",
     "losses",
     "methods",
     "models",
@@ -23,3 +24,4 @@ if Path(sys.argv[0] if sys.argv else "").stem != "keras-kd":
     from keras_kd.distiller import MultiTeacherDistiller
     from keras_kd.teachers.store.teacher_store import TeacherStore
     from keras_kd.teachers.teacher import Teacher
+    from keras_kd.workflow.distillation import distill

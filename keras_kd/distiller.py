@@ -8,7 +8,8 @@ import keras
 from keras_kd import methods
 from keras_kd.arguments import unknown_name
 from keras_kd.data.source import Batch, Source
-from keras_kd.export.saved_model import export_saved_model, serving_signature
+from keras_kd.export.served import serving_signature
+from keras_kd.export.verified import ExportedFile, export_student
 from keras_kd.graph.extractor import Selector
 from keras_kd.messages import Reporter
 from keras_kd.objectives.coefficient import Coefficient, Setting
@@ -91,6 +92,11 @@ class MultiTeacherDistiller(keras.Model):
         """Gives a loaded distiller its teachers back, as they were given to the constructor."""
         self._wiring.set_teachers(name_teachers(teachers))
         self._note_wiring()
+
+    @property
+    def chosen_precisions(self) -> dict[str, str]:
+        """What `teacher_precision="auto"` has settled on, by name. Set an entry to fix it."""
+        return self._wiring.chosen_precisions
 
     def prepare(self, x: Any) -> None:
         """Builds the distiller from data, where the models do not say what they take.
@@ -237,22 +243,28 @@ class MultiTeacherDistiller(keras.Model):
     def export(
         self,
         filepath: str | os.PathLike[str],
-        format: str = "tf_saved_model",
+        format: str | None = None,
         input_signature: Nested = None,
         overwrite: bool = False,
-    ) -> None:
-        """Writes a float32 SavedModel of the student alone, for any batch size.
+        samples: Nested = None,
+    ) -> ExportedFile:
+        """Writes the student alone, once the reloaded file has agreed with it.
 
         Args:
-            filepath: A new or empty folder.
-            format: `"tf_saved_model"`.
-            input_signature: `keras.InputSpec`s in the structure that the student takes.
-            overwrite: Whether to replace a SavedModel at `filepath`.
+            filepath: A new file, or for a SavedModel a new or empty folder.
+            format: `"tf_saved_model"`, `"keras"`, `"litert"`, `"litert_int8"` or `"onnx"`. Left
+                out, it follows the suffix `.keras`, `.tflite` or `.onnx`, or is a SavedModel.
+            input_signature: `keras.InputSpec`s in the structure that the student takes. Left out,
+                the file takes the student's inputs, in batches of any size.
+            overwrite: Whether to replace an earlier export at `filepath`.
+            samples: A batch of inputs to compare on, and to calibrate int8 with. Left out, they
+                come from the last data that the distiller was given.
         """
-        if format != "tf_saved_model":
-            raise unknown_name("format", format, ["tf_saved_model"])
-        signature = input_signature or serving_signature(self.student, self._wiring.traced_inputs)
-        export_saved_model(self.student, Path(filepath), signature, overwrite)
+        if input_signature is None:
+            input_signature = serving_signature(self.student, self._wiring.traced_inputs)
+            samples = self._wiring.last_inputs if samples is None else samples
+        settings = (format, input_signature, samples, overwrite)
+        return export_student(self.student, Path(filepath), *settings)
 
     def summary(self, line_length: int = 100, print_fn: Callable[[str], Any] = print) -> None:
         """Shows the outputs and taps that were chosen in each model, and the terms of the loss."""

@@ -1,6 +1,7 @@
 """Writes files and folders so that a crash never leaves half of one under its final name."""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,18 @@ STAGING_PREFIX = ".partial-"
 
 def is_occupied(path: Path) -> bool:
     return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
+def free_bytes(path: Path) -> int:
+    """On the disk where `path` is, or would be."""
+    existing = next(x for x in (path.absolute(), *path.absolute().parents) if x.exists())
+    return shutil.disk_usage(existing).free
+
+
+def remove_drafts(folder: Path) -> None:
+    """Removes what a killed process left of `staged`."""
+    for draft in folder.glob(f"{STAGING_PREFIX}*"):
+        shutil.rmtree(draft)
 
 
 @contextlib.contextmanager

@@ -131,6 +131,13 @@ def value_and_gradient(function, *arguments):
     return float(value), [np.asarray(gradient) for gradient in gradients]
 
 
+def largest_difference(student, saved_model, x):
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(str(saved_model))
+    return np.abs(loaded.serve(x) - student.predict(x, verbose=0)).max()
+
+
 def run_python(code, *arguments, status=0, **environment):
     """Runs code in a new process, and returns what it prints."""
     search_path = os.pathsep.join([str(ROOT), *sys.path])

@@ -22,16 +22,18 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scope = {"student": convnet(2), "a": convnet(4), "b": convnet(5), "c": convnet(6)}
     scope["x"], scope["y"] = scope["x_val"], scope["y_val"] = images()
+    scope["pixels"] = (128 + 30 * scope["x"]).clip(0, 255)
     before = scope["student"].get_weights()[0]
-    exec("\n".join(EXAMPLE.findall(page.read_text("utf-8"))), scope)
+    code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
+    exec(code, scope)
     has_trained = (scope["student"].get_weights()[0] != before).any()
-    assert has_trained == (".fit(" in page.read_text("utf-8"))
+    assert has_trained == any(call in code for call in (".fit(", ".distill("))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / path if path else page).read_text("utf-8")
+        text = (page.parent / path if path else page).read_text("utf-8", "replace")
         headings = [
             h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
         ]

@@ -1,35 +1,40 @@
-import argparse
+import errno
 import os
+import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import fields
 
-from keras_kd import __version__
+from keras_kd.cli import commands
+from keras_kd.cli.parser import FLAGS, make_parser
+from keras_kd.workflow.settings import Settings
+
+RESUMING = "Run the same command again to go on."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        "keras-kd", description="Multi-teacher knowledge distillation."
-    )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="command")
-    summary = "distil three small teachers on a sample of Fashion-MNIST, and export the student"
-    command = commands.add_parser("quickstart", help=summary, description=summary)
-    command.add_argument("--out", type=Path, required=True, help="the folder to write to")
-    command.add_argument("--seed", type=int, default=0, help="seeds every model (default: 0)")
-    options = parser.parse_args(arguments)
-    if not 0 <= options.seed < 2**31:
-        command.error(f"--seed must be from 0 to {2**31 - 1}. Received: {options.seed}")
-
+    options = vars(make_parser().parse_args(arguments))
+    command = getattr(commands, options.pop("command"))
     # These have an effect only before TensorFlow is imported.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from keras_kd.messages import Reporter
-    from keras_kd.workflow.quickstart import quickstart
-
     try:
         # A bar that redraws itself would fill a log file.
-        result = quickstart(options.out, options.seed, Reporter(1 if sys.stdout.isatty() else 2))
-    except OSError as error:
-        sys.exit(f"keras-kd: {error}")
-    print(f"\n{result}")
+        text, failure = command(1 if sys.stdout.isatty() else 2, **options)
+    except KeyboardInterrupt:
+        print(f"\nkeras-kd: Stopped. {RESUMING}", file=sys.stderr)
+        sys.exit(130)
+    except (ValueError, OSError, FloatingPointError) as error:
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        text, failure = "", f"The disk is full. Make room. {RESUMING}" if is_full else str(error)
+    if text:
+        print(text)
+    if failure:
+        sys.exit(f"keras-kd: {_with_flags(failure)}")
+
+
+def _with_flags(message: str) -> str:
+    """The library's messages name arguments as Python does."""
+    names = [*(field.name for field in fields(Settings)), "format", "overwrite"]
+    flags = {name: f"--{name.replace('_', '-')}" for name in names} | FLAGS
+    return re.sub(r"`(\w+)`", lambda match: flags.get(match[1], match[0]), message)

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 
 from keras_kd.arguments import require_count, unknown_name
+from keras_kd.data.rand_augment import make_rand_augment
 
 MIXES = ("cutmix", "mixup")
 
@@ -23,6 +24,9 @@ class AugmentedImages(keras.utils.PyDataset):
             become rows of probabilities, of zeros where either image has no label.
         classes: The length of those rows. `mix` needs it.
         seed: Left out, it follows `keras.utils.set_random_seed`.
+        rand_augment: The magnitude, up to 1, of keras-cv's RandAugment, which comes ahead of the
+            mixing. It needs RGB pixels from 0 to 255, and the `cv` extra.
+        epoch_size: The images in an epoch, if not each of them once.
 
     >>> data = AugmentedImages(np.ones((5, 8, 8, 3)), np.arange(5), 4, mix="cutmix", classes=10)
     >>> len(data), [array.shape for array in data[0]]
@@ -39,6 +43,8 @@ class AugmentedImages(keras.utils.PyDataset):
         mix: str | None = None,
         classes: int | None = None,
         seed: int | None = None,
+        rand_augment: float | None = None,
+        epoch_size: int | None = None,
     ) -> None:
         super().__init__()
         self.images, self.labels = np.asarray(images), np.asarray(labels)
@@ -59,20 +65,32 @@ class AugmentedImages(keras.utils.PyDataset):
         self.mix = mix
         self.classes = classes
         self.seed = np.random.randint(2**31) if seed is None else seed
-        self._epoch = -1
-        self.on_epoch_end()
+        self.epoch_size = (
+            len(self.labels) if epoch_size is None else require_count("epoch_size", epoch_size)
+        )
+        self._distort = None
+        if rand_augment is not None:
+            self._distort = make_rand_augment(rand_augment, self.images.shape[1:], self.seed)
+        self.seek(0)
 
     def __len__(self) -> int:
-        return math.ceil(len(self.labels) / self.batch_size)
+        return math.ceil(self.epoch_size / self.batch_size)
 
     def on_epoch_end(self) -> None:
-        self._epoch += 1
-        self._order = np.random.default_rng([self.seed, self._epoch]).permutation(len(self.labels))
+        self.seek(self._epoch + 1)
+
+    def seek(self, epoch: int) -> None:
+        """Goes to the views of an epoch, for a run that resumes there."""
+        self._epoch = epoch
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.labels))
+        self._order = np.resize(order, self.epoch_size)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         rows = self._order[index * self.batch_size : (index + 1) * self.batch_size]
         random = np.random.default_rng([self.seed, self._epoch, index + 1])
         images, labels = self._crop_and_flip(self.images[rows], random), self.labels[rows]
+        if self._distort is not None:
+            images = self._distort(images)
         if self.mix is None:
             return images, labels
         images, shares = (_cutmix if self.mix == "cutmix" else _mixup)(images, random)

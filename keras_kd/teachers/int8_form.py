@@ -1,15 +1,13 @@
 """Runs a teacher with 8-bit integer arithmetic in LiteRT."""
 
-import contextlib
-import io
-import os
-import warnings
 from collections.abc import Iterator
 
 import keras
 import numpy as np
 
 from keras_kd.data.arrays import count_samples, take_samples
+from keras_kd.export import litert
+from keras_kd.export.formats import is_installed
 from keras_kd.teachers.forms import Arrays, Form
 from keras_kd.teachers.frozen_teacher import FrozenTeacher
 from keras_kd.tensors import Nested
@@ -27,24 +25,21 @@ class Int8Form(Form):
     def __init__(self, teacher: FrozenTeacher, sample: Nested) -> None:
         if not on_tensorflow():
             raise ValueError("int8 needs the TensorFlow backend")
-        try:
-            from ai_edge_litert.interpreter import Interpreter
-        except ImportError as error:
-            raise ValueError("int8 needs the `litert` extra of keras-kd") from error
+        if not is_installed("litert"):
+            raise ValueError("int8 needs the `litert` extra of keras-kd")
         super().__init__(teacher, "float32")
         self.precision = "int8"
         self._feed = compile_inference(lambda x: keras.tree.flatten(teacher.feeder(x)), [])
         inputs = self._feed(sample)
         self._shapes = [x.shape[1:] for x in inputs]
         self._keys = list(teacher.wanted())
-        interpreter = Interpreter(model_content=self._convert(inputs), num_threads=_usable_cores())
-        self._runner = interpreter.get_signature_runner()
+        self._runner = litert.open_model(self._convert(inputs))
 
     def infer(self, x: Nested) -> Arrays:
         inputs = self._feed(x)
         if [array.shape[1:] for array in inputs] != self._shapes:
             return super().infer(x)
-        results = [self._runner(**piece) for piece in _pieces(inputs)]
+        results = [self._runner(piece) for piece in _pieces(inputs)]
         return {
             key: np.concatenate([result[f"output_{i}"] for result in results])[: len(inputs[0])]
             for i, key in enumerate(self._keys)
@@ -58,20 +53,11 @@ class Int8Form(Form):
             for i, x in enumerate(inputs)
         ]
 
-        @tf.function(input_signature=specs, autograph=False)
         def outputs(*tensors: Nested) -> Nested:
             values = self.teacher.run(tensors, self.graph)
             return {f"output_{i}": values[key] for i, key in enumerate(self._keys)}
 
-        module = tf.Module()
-        module.weights = [variable.value for variable in self.graph.variables()]
-        converter = tf.lite.TFLiteConverter.from_concrete_functions(
-            [outputs.get_concrete_function()], module
-        )
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        converter.representative_dataset = lambda: _pieces(inputs)
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            return converter.convert()
+        return litert.convert(outputs, specs, self.graph.variables(), lambda: _pieces(inputs))
 
 
 def _pieces(inputs: list[np.ndarray]) -> Iterator[Arrays]:
@@ -80,7 +66,3 @@ def _pieces(inputs: list[np.ndarray]) -> Iterator[Arrays]:
     for start in range(0, count, PIECE):
         piece = take_samples(inputs, np.arange(start, start + PIECE) % count)
         yield {f"input_{i}": array for i, array in enumerate(piece)}
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

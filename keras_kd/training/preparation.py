@@ -53,7 +53,7 @@ class Preparation:
     ) -> Callable[[], None]:
         """Returns what must be called as each epoch begins, which is after any restoring."""
         wiring, self._batch_lesson = self.wiring, None
-        wiring.connect(data.sample().x)
+        wiring.take_note_of(data.sample().x)
         wiring.refresh()
         lesson = self._plan({"x": data} | ({"validation_data": validation} if validation else {}))
         lesson.class_weights = lesson.supervision.class_weights(class_weight)

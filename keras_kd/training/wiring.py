@@ -31,6 +31,7 @@ class Wiring:
         teachers: Empty in a loaded distiller, until they are attached.
         blueprint: What the objectives were built for, or `None` before that.
         chosen_precisions: What `"auto"` settled on for each teacher.
+        last_inputs: Some samples of the last data, for export to check its files with.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Wiring:
         self.teachers: dict[str, Teacher] = {}
         self.blueprint: Blueprint | None = None
         self.chosen_precisions: dict[str, str] = {}
+        self.last_inputs: Nested = None
         self.reads_maps = any(objective.reads_maps for objective in objectives)
         self._student: Student | None = None
         self._panel: Panel | None = None
@@ -118,8 +120,12 @@ class Wiring:
     ) -> Source:
         """Opens data, and connects the models with its first samples if they need them."""
         source = Source(x, y, weights, batch_size, self.data_names())
-        self.connect(source.sample().x)
+        self.take_note_of(source.sample().x)
         return source
+
+    def take_note_of(self, x: Nested) -> None:
+        self.connect(x)
+        self.last_inputs = x
 
     def view_of(self, x: Nested) -> Nested:
         """What the teachers see of a batch outside training, in arrays."""

@@ -50,10 +50,14 @@ def test_a_finished_run_is_not_repeated(tmp_path):
     x, y = images(4, size=32)
     np.savez(tmp_path / "data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     pair = Pair(TINY, (Teacher(TINY, 1),))
-    job = Job(Run((Call(kd.methods.fsp),), pair, epochs=4, first_stage=0.5, views="fresh"), 1, "test")
+    job = Job(
+        Run((Call(kd.methods.fsp),), pair, epochs=4, first_stage=0.5, views="fresh"), 1, "test"
+    )
+    shared = Job(Run((Call(kd.methods.ca_mkd),), pair, epochs=2), 1, "test")
     results = Results(tmp_path / "data.npz", tmp_path)
-    results.complete([job], workers=1)
+    results.complete([job, shared], workers=1)
     written = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
-    results.complete([job], workers=1)
+    results.complete([job, shared], workers=1)
+    assert kd.TeacherStore(shared.run.shared_views.path(tmp_path)).views == 40
     assert results.top1(job) in (0, 25, 50, 75, 100)
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}

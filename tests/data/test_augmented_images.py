@@ -72,3 +72,22 @@ def test_a_distiller_learns_from_mixed_views():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         AugmentedImages(**{"images": FLAT, "labels": LABELS} | arguments)
+
+
+def test_a_resumed_epoch_has_the_views_of_an_unbroken_one():
+    x = np.random.default_rng(0).integers(0, 256, (6, 8, 8, 3), "uint8")
+    unbroken, resumed = (AugmentedImages(x, np.arange(6), 4, seed=1, epoch_size=9) for _ in "ab")
+    first = unbroken[0][0]
+    unbroken.on_epoch_end()
+    resumed.seek(1)
+    assert (resumed[0][0] == unbroken[0][0]).all() and (resumed[0][0] != first).any()
+    assert sorted(np.bincount(np.concatenate([y for _, y in resumed]))) == [1, 1, 1, 2, 2, 2]
+
+
+@pytest.mark.tensorflow
+def test_rand_augment_draws_for_each_image():
+    pytest.importorskip("keras_cv")
+    x = np.random.default_rng(0).integers(40, 200, (1, 8, 8, 3), "uint8").repeat(16, axis=0)
+    views = AugmentedImages(x, np.arange(16), 16, 0, flip=False, rand_augment=0.5)[0][0]
+    assert views.dtype == "uint8"
+    assert len(np.unique(views, axis=0)) > 8

@@ -3,8 +3,15 @@ import numpy as np
 import pytest
 from keras import layers
 
-from keras_kd.export.saved_model import largest_difference
-from tests.helpers import convnet, distiller, fit, images, run_python, subclassed
+from tests.helpers import (
+    convnet,
+    distiller,
+    fit,
+    images,
+    largest_difference,
+    run_python,
+    subclassed,
+)
 
 pytestmark = pytest.mark.tensorflow
 
@@ -62,7 +69,7 @@ def test_a_subclassed_student_is_exported_once_it_has_seen_data(tmp_path):
 def test_nothing_is_overwritten_unasked(tmp_path):
     first, second = (distiller(convnet(seed=seed), convnet()) for seed in (1, 2))
     first.export(tmp_path / "student")
-    with pytest.raises(FileExistsError, match="overwrite=True"):
+    with pytest.raises(FileExistsError, match="`overwrite`"):
         second.export(tmp_path / "student")
     with pytest.raises(FileExistsError):
         second.export(tmp_path, overwrite=True)

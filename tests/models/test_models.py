@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import keras_kd as kd
+from keras_kd.models.applications import build_application
 from tests.helpers import distiller, fit, images
 
 PUBLISHED_COUNTS = {
@@ -51,3 +52,25 @@ def test_shufflenet_computes_the_same_with_or_without_a_fixed_size():
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(ValueError, match="nearest are: 'wrn_16_2'"):
         kd.models.get("wrn16_2")
+
+
+@pytest.mark.parametrize(
+    ("name", "family"),
+    [
+        ("MobileNet", "mobilenet"),
+        ("ResNet50", "resnet"),
+        ("DenseNet121", "densenet"),
+        ("EfficientNetB0", "efficientnet"),
+    ],
+)
+def test_an_application_scales_pixels_as_its_family_does(monkeypatch, name, family):
+    def backbone(include_top, weights, input_shape):
+        assert weights == "imagenet"
+        return keras.Sequential([keras.Input(input_shape), keras.layers.Identity()])
+
+    monkeypatch.setattr(keras.applications, name, backbone)
+    model = build_application(name, 2, (1, 1, 3), pretrained=True)
+    x = np.array([[[[10, 100, 250]]]], "float32")
+    pooled = keras.Model(model.input, model.get_layer("pool").output)(x)
+    expected = getattr(keras.applications, family).preprocess_input(x.copy())
+    np.testing.assert_allclose(pooled, expected[0, 0], atol=1e-3)

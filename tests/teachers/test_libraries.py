@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import keras_kd as kd
-from keras_kd.export.saved_model import largest_difference
-from tests.helpers import convnet, distiller, first_logs, fit, traced
+from tests.helpers import convnet, distiller, first_logs, fit, largest_difference, traced
 
 pytestmark = pytest.mark.tensorflow
 PIXELS = np.random.default_rng(0).uniform(0, 255, (4, 32, 32, 3)).astype("float32")

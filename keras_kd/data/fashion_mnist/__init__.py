@@ -7,7 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-CLASSES = 10
+CLASSES = [
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+]
 Split = tuple[np.ndarray, np.ndarray]
 
 

@@ -6,32 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_kd.teachers.check.grading import Grade
-
-IMAGENET_MEAN = [123.675, 116.28, 103.53]
-IMAGENET_DEVIATION = [58.395, 57.12, 57.375]
-CAFFE_MEAN = [103.939, 116.779, 123.68]
-
-
-class Scaling(NamedTuple):
-    """A convention for pixels, as `(pixels from 0 to 255 - mean) / deviation`."""
-
-    name: str
-    mean: float | list[float]
-    deviation: float | list[float]
-
-
-BYTES, UNIT, SYMMETRIC, IMAGENET, CAFFE = SCALINGS = (
-    Scaling("0-255", 0.0, 1.0),
-    Scaling("0-1", 0.0, 255.0),
-    Scaling("-1 to 1", 127.5, 127.5),
-    Scaling("ImageNet mean and deviation", IMAGENET_MEAN, IMAGENET_DEVIATION),
-    Scaling("ImageNet mean alone", CAFFE_MEAN, 1.0),
-)
+from keras_kd.teachers.scaling import BGR, BYTES, IMAGENET, SCALINGS, SYMMETRIC, UNIT, Scaling
 
 
 class Remedy(NamedTuple):
+    """`scaling` is the teacher's, in the form that `scaling.parse` reads."""
+
     error: float
     advice: str
+    scaling: str | None = None
 
 
 def input_remedies(x: np.ndarray, grade: Callable[[np.ndarray], Grade]) -> Iterator[Remedy]:
@@ -51,6 +34,7 @@ def input_remedies(x: np.ndarray, grade: Callable[[np.ndarray], Grade]) -> Itera
                     result.error,
                     f"it expects pixels scaled as {wanted.name}{', in BGR order' * is_reversed}. "
                     f"Pass `kd.Teacher(model, preprocess=lambda x: {code})`.",
+                    wanted.key + BGR * is_reversed,
                 )
 
 

@@ -1,6 +1,7 @@
 """Runs the teachers over labelled samples, and writes the report."""
 
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ DIAGNOSED_SAMPLES = 256
 # Data that is sorted by class needs samples from all over it, but reading all of it may take hours.
 LONGEST_STRIDE = 64
 ENSEMBLE = ""
+NO_CAUSE = (None, None)
 
 
 def spread_batches(source: Source, samples: int) -> Iterator[Batch]:
@@ -52,12 +54,15 @@ class Examination:
     def report(self, batches: Iterator[Batch]) -> CheckReport:
         """Takes batches of views, each with the labels of the one output."""
         kept: list[Batch] = []
-        parts, samples = [], 0
+        parts, seconds, samples = [], [], 0
         for batch in batches:
             if samples < DIAGNOSED_SAMPLES:
                 kept.append(batch)
             samples += arrays.count_samples(batch)
-            parts.append(self._answer(batch, self.panel.infer(batch.x)))
+            start = time.perf_counter()
+            outputs = self.panel.infer(batch.x)
+            seconds.append((time.perf_counter() - start) / arrays.count_samples(batch))
+            parts.append(self._answer(batch, outputs))
         truth, given = arrays.concatenate(parts)
         if len(truth) == 0:
             raise ValueError(
@@ -70,19 +75,20 @@ class Examination:
         checks = {}
         for name, grade in grades.items():
             is_suspect = grade.is_at_chance or grade.skill < best / 2
-            cause = self._diagnose(name, grade, kept, given[name], truth) if is_suspect else None
+            cause = (
+                self._diagnose(name, grade, kept, given[name], truth) if is_suspect else NO_CAUSE
+            )
             disagreement = distance(given[name], ensemble)
             scores = self._score(grade.error), self._score(grade.chance_error)
-            checks[name] = TeacherCheck(*scores, grade.is_at_chance, disagreement, cause)
+            checks[name] = TeacherCheck(*scores, grade.is_at_chance, disagreement, *cause)
 
         stacked = np.stack(list(given.values()))
         if isinstance(self.task, Regression):
             metric, spread = "mean squared error", stacked.var(axis=0).mean()
         else:
             metric, spread = "accuracy", (stacked != stacked[0]).any(axis=0).mean()
-        return CheckReport(
-            metric, samples, checks, self._score(distance(ensemble, truth)), float(spread)
-        )
+        score = self._score(distance(ensemble, truth))
+        return CheckReport(metric, samples, checks, score, float(spread), float(np.median(seconds)))
 
     def _score(self, error: float) -> float:
         return error if isinstance(self.task, Regression) else 1 - error
@@ -105,7 +111,8 @@ class Examination:
 
     def _diagnose(
         self, name: str, grade: Grade, batches: list[Batch], given: np.ndarray, truth: np.ndarray
-    ) -> str | None:
+    ) -> tuple[str | None, str | None]:
+        """The cause, and the scaling that would mend it."""
         remedies: list[causes.Remedy] = []
         if given.dtype.kind != "f" and given.shape[1] == 1:
             remedies += causes.class_order_remedies(given, truth)
@@ -118,11 +125,14 @@ class Examination:
             r for r in remedies if r.error < grade.error - max(grade.margin, grade.skill / 2)
         ]
         if helpful:
-            remedy = min(helpful)
-            return f"{remedy.advice} It then scores {self._score(remedy.error):.3g}."
+            remedy = min(helpful, key=lambda remedy: remedy[:2])
+            return (
+                f"{remedy.advice} It then scores {self._score(remedy.error):.3g}.",
+                remedy.scaling,
+            )
         if grade.is_at_chance:
-            return "no usual cause fits. It may be untrained, or trained on other classes."
-        return None
+            return "no usual cause fits. It may be untrained, or trained on other classes.", None
+        return NO_CAUSE
 
     def _grader(self, name: str, y: np.ndarray) -> Callable[[np.ndarray], Grade]:
         """Grades the teacher on images that take the place of its own preprocessing's result."""

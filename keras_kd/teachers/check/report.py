@@ -12,6 +12,7 @@ class TeacherCheck:
         chance: The score of its own answers, handed to the samples at random.
         disagreement: How often it differs from the ensemble, or its mean squared distance to it.
         cause: What would make a weak teacher work, or `None`.
+        scaling: Where the cause is the pixels, the convention that it expects, such as `"0..1"`.
     """
 
     score: float
@@ -19,6 +20,7 @@ class TeacherCheck:
     is_at_chance: bool
     disagreement: float
     cause: str | None
+    scaling: str | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class CheckReport:
         metric: `"accuracy"` or `"mean squared error"`.
         ensemble: The score of the teachers' mean prediction.
         disagreement: How often the teachers do not all agree, or the variance between them.
+        seconds: What all the teachers take for one sample.
     """
 
     metric: str
@@ -36,6 +39,7 @@ class CheckReport:
     teachers: dict[str, TeacherCheck]
     ensemble: float
     disagreement: float
+    seconds: float
 
     def __str__(self) -> str:
         style = ".1%" if self.metric == "accuracy" else ".4g"

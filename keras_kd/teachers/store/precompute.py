@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_kd.data import arrays
-from keras_kd.files import STAGING_PREFIX
+from keras_kd.files import STAGING_PREFIX, free_bytes, remove_drafts
 from keras_kd.messages import Reporter, format_size
 from keras_kd.teachers.panel import MEASURED_SAMPLES, Panel
 from keras_kd.teachers.signals import output_key, source_keys
@@ -20,6 +20,10 @@ from keras_kd.teachers.store.views import ViewStream
 from keras_kd.teachers.store.writer import StoreWriter
 
 SHARD_BYTES = 2**26
+
+
+class StoreTooLarge(OSError):
+    """Raised before anything is written."""
 
 
 def precompute(
@@ -39,21 +43,22 @@ def precompute(
     panel.build_forms(stream.sample.x, chosen, reporter)
     manifest = manifest or _plan(panel, stream, views)
 
-    free = _free_bytes(folder)
+    free = free_bytes(folder)
     samples = stream.count_samples(limit=free // manifest.record_bytes)
     size = views * samples * manifest.record_bytes
-    reporter.say(f"Storing {views} views of {samples:,} samples in {folder}: {format_size(size)}.")
+    amount = f"{views} view{'s' * (views > 1)} of {'about ' * (not stream.source.is_arrays)}"
+    reporter.say(f"Storing {amount}{samples:,} samples in {folder}: {format_size(size)}.")
     # What the folder holds is either kept as a part of the store or deleted to make room for it.
     held = sum(path.stat().st_size for path in folder.glob("view_*/*.npy"))
     if size > free + held:
-        raise OSError(
+        raise StoreTooLarge(
             f"The store must fit on the disk of {folder}: it needs {format_size(size)}, and "
             f"{format_size(free + held)} are free. "
             'Store fewer `views`, or only logits with `method="kd"`.'
         )
 
-    for leftover in folder.rglob(f"{STAGING_PREFIX}*"):
-        shutil.rmtree(leftover)
+    for inner in (folder, *folder.glob("view_*")):
+        remove_drafts(inner)
     if is_new:
         manifest.save(folder)
         for old_view in folder.glob("view_[0-9][0-9][0-9]"):
@@ -154,10 +159,3 @@ def _plan(panel: Panel, stream: ViewStream, views: int) -> Manifest:
 
 def _read_as(array: np.ndarray) -> str:
     return "float32" if array.dtype == "float64" else array.dtype.name
-
-
-def _free_bytes(folder: Path) -> int:
-    existing = next(
-        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
-    )
-    return shutil.disk_usage(existing).free

@@ -68,7 +68,7 @@ def test_a_map_with_one_huge_channel_gets_sixteen_bits():
 def test_it_announces_about_the_size_that_it_takes(tmp_path, capsys):
     x, y = images(256)
     store = write(tmp_path, x, y, batch_size=256, verbose=2)
-    assert f"Storing 1 views of 256 samples in {tmp_path}: " in (said := capsys.readouterr().out)
+    assert f"Storing 1 view of 256 samples in {tmp_path}: " in (said := capsys.readouterr().out)
     kilobytes = float(said.split(": ")[1].split(" kB")[0])
     assert 1000 * kilobytes == pytest.approx(store.size, rel=0.01)
 

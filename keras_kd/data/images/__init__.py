@@ -1,0 +1,1 @@
+"""Reads labelled images from where users keep them."""
