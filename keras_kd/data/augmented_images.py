@@ -104,7 +104,7 @@ class AugmentedImages(keras.utils.PyDataset):
         margin = (self.padding, self.padding)
         padded = np.pad(images, [(0, 0), margin, margin, (0, 0)])
         corners = random.integers(0, 2 * self.padding + 1, (count, 2))
-        steps = random.choice([1, -1] if self.flip else [1], count)
+        steps = random.choice(np.array([1, -1] if self.flip else [1]), (count,)).tolist()
         for image, source, (top, left), step in zip(images, padded, corners, steps, strict=True):
             image[:] = source[top : top + height, left : left + width][:, ::step]
         return images

@@ -5,6 +5,5 @@ from keras_kd.objectives.features import Features
 from keras_kd.objectives.flow import Flow
 from keras_kd.objectives.logits import Logits
 from keras_kd.objectives.objective import Objective, Term
-from keras_kd.objectives.regions import Regions
 
-__all__ = ["Context", "Features", "Flow", "Logits", "Objective", "Regions", "Term"]
+__all__ = ["Context", "Features", "Flow", "Logits", "Objective", "Term"]

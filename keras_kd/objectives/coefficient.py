@@ -1,4 +1,4 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 from keras import ops
@@ -7,7 +7,7 @@ from keras.optimizers.schedules import LearningRateSchedule
 from keras_kd.arguments import require_positive
 from keras_kd.tensors import Tensor
 
-Setting: TypeAlias = float | LearningRateSchedule
+type Setting = float | LearningRateSchedule
 
 
 class Coefficient(keras.Layer):

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 
 from keras import ops
 
-from keras_kd.graph.extractor import Extractor
 from keras_kd.graph.heads import Scores
 from keras_kd.tasks.target import Target
 from keras_kd.teachers.signals import Signals
@@ -19,7 +18,6 @@ class Context:
     Attributes:
         targets: One for each output of the student.
         output_weights: For each output, its entry in `compile`'s `loss_weights`.
-        student: Runs the student's head.
         student_maps: The student's taps in float32, by `Tap.index`.
         teachers: Each teacher's signals, by name.
         step: The number of batches trained so far.
@@ -27,7 +25,6 @@ class Context:
 
     targets: Sequence[Target]
     output_weights: Sequence[float]
-    student: Extractor
     student_maps: dict[int, Tensor]
     teachers: dict[str, Signals]
     step: Tensor

@@ -106,13 +106,10 @@ class Logits(Objective):
         temperature = None if self.temperature is None else self.temperature.serialize()
         return super().get_config() | {"loss": self.loss, "temperature": temperature}
 
-    def _function(self, target: Target, step: Tensor, rows: int = 1) -> LossFunction:
-        """The loss for scores that have so many `rows` for each sample."""
+    def _function(self, target: Target, step: Tensor) -> LossFunction:
         if self.temperature is not None and isinstance(target.task, Regression):
             return squared_error
         temperature = None if self.temperature is None else self.temperature.at(step)
-        labels, mask = (
-            x if x is None or rows == 1 else ops.repeat(x, rows, axis=0)
-            for x in (target.classes, target.counted)
+        return with_arguments(
+            self.loss, temperature=temperature, labels=target.classes, mask=target.counted
         )
-        return with_arguments(self.loss, temperature=temperature, labels=labels, mask=mask)

@@ -1,7 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import keras
 
@@ -48,7 +47,7 @@ class Teacher:
         self.output = output
 
 
-Teachers: TypeAlias = (
+type Teachers = (
     Teacher | keras.Model | Sequence[Teacher | keras.Model] | Mapping[str, Teacher | keras.Model]
 )
 

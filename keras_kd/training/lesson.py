@@ -99,8 +99,6 @@ class Lesson:
             view = self.student.view(view, training)
         distils = self.runs_teachers(training)
         outputs = self.student.run(view, training, with_maps=distils)
-        # An objective that runs the student's head again would replace that head's penalties.
-        penalties = sum(ops.sum(to_float32(penalty)) for penalty in self.student.model.losses)
         targets = self.supervision.targets(outputs, batch, self.class_weights if training else None)
         samples = to_float32(ops.convert_to_tensor(ops.shape(targets[0].present)[0]))
 
@@ -112,7 +110,7 @@ class Lesson:
             loss += self._distil(context, samples, figures)
         else:
             figures.pop("label_loss", None)
-        loss += penalties
+        loss += sum(ops.sum(to_float32(penalty)) for penalty in self.student.model.losses)
         if training:
             self.step.assign_add(1)
         return loss, self.scoreboard.update(figures | {"loss": (loss, samples)}, targets)
@@ -141,8 +139,9 @@ class Lesson:
             for name, values in (panel.run(view) if signals is None else signals).items()
         }
         step = ops.convert_to_tensor(self.step)
-        weights, student = self.supervision.loss_weights, self.student.extractor
-        return Context(targets, weights, student, outputs.maps, teachers, step, training)
+        return Context(
+            targets, self.supervision.loss_weights, outputs.maps, teachers, step, training
+        )
 
     def _distil(self, context: Context, samples: Tensor, figures: Figures) -> Tensor:
         """The sum of the objectives' terms. Their figures are added to `figures`."""

@@ -18,7 +18,8 @@ TEACHER_WIDTHS = ((16, 32, 64), (24, 32, 48), (16, 40, 56))
 STUDENT_WIDTHS = (8, 16, 24)
 TEACHER_EPOCHS, STUDENT_EPOCHS = 4, 30
 STUDENT_IMAGES, VALIDATION_IMAGES = 1000, 256
-BATCH_SIZE, LEARNING_RATE = 64, 0.01
+TEACHER_RATE, STUDENT_RATE = 0.01, 0.04
+BATCH_SIZE = 64
 
 
 def quickstart(out: Path, seed: int, reporter: Reporter) -> RunResult:
@@ -43,7 +44,7 @@ def quickstart(out: Path, seed: int, reporter: Reporter) -> RunResult:
         classes=fashion_mnist.CLASSES,
         out=out,
         epochs=STUDENT_EPOCHS,
-        learning_rate=LEARNING_RATE,
+        learning_rate=STUDENT_RATE,
         augment=(),
         teacher_precision="float32",
         baseline=True,
@@ -66,7 +67,7 @@ def _train(
     model: keras.Model, x: np.ndarray, y: np.ndarray, path: Path, reporter: Reporter
 ) -> None:
     steps = TEACHER_EPOCHS * math.ceil(len(x) / BATCH_SIZE)
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(LEARNING_RATE, steps))
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(TEACHER_RATE, steps))
     model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     bar = reporter.bar(TEACHER_EPOCHS, "epoch")
     progress = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: bar.update(epoch + 1))

@@ -116,7 +116,7 @@ def _write(
 ) -> Iterator[int]:
     """Yields 1 for each image, and raises at the end with all those that cannot be read."""
     pictures = (picture for listing in catalogue.splits.values() for picture in listing.pictures())
-    chunks = iter(lambda: list(itertools.islice(pictures, CHUNK)), [])
+    chunks = itertools.batched(pictures, CHUNK)
     # Pillow warns of sizes that are below our own limit.
     quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
     faults = []
