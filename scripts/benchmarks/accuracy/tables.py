@@ -9,7 +9,7 @@ from keras_kd import methods
 from keras_kd.training.teacher_runs import DEFAULT_VIEWS
 
 Table = dict[str, Run]
-DEFAULT = Run((Call(methods.ca_mkd),), views="fresh")
+DEFAULT = Run((Call(methods.ca_mkd),))
 
 
 def rivals() -> Table:
@@ -40,8 +40,9 @@ def bad_teachers() -> Table:
 
 
 def stored_views() -> Table:
-    stored = replace(DEFAULT, views=DEFAULT_VIEWS, precision="auto")
-    return {"Fresh views, float32": DEFAULT, "Stored views, auto": stored}
+    """int8 is the coarsest precision that `"auto"` can choose."""
+    stored = replace(DEFAULT, views=DEFAULT_VIEWS, precision="int8")
+    return {"Alone": Run(), "A view for each epoch": DEFAULT, "Four views, int8": stored}
 
 
 BY_NAME = {f.__name__: f for f in (rivals, short_run, bad_teachers, stored_views)}
