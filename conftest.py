@@ -1,6 +1,8 @@
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# The command sets this, and a test's child process must round as its parent does.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # The tests compile many tiny programs and run each of them once or twice.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_gpu_autotune_level=0")
 # On a GPU, the tests' processes share its memory, and compare results in full float32.

@@ -1,10 +1,13 @@
 """Writes files and folders so that a crash never leaves half of one under its final name."""
 
 import contextlib
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+type Location = str | os.PathLike[str]
 
 STAGING_PREFIX = ".partial-"
 

@@ -12,6 +12,7 @@ from keras_kd.distiller import MultiTeacherDistiller
 from keras_kd.export.formats import FORMATS
 from keras_kd.export.served import serving_signature
 from keras_kd.export.verified import ExportedFile, export_student, require_free
+from keras_kd.files import Location
 from keras_kd.graph.feeding import Feeder
 from keras_kd.messages import Reporter
 from keras_kd.teachers.teacher import Teacher
@@ -19,7 +20,6 @@ from keras_kd.workflow.job import USUAL_SIZE, own_size
 from keras_kd.workflow.loading import import_custom_objects, load_keras_file
 from keras_kd.workflow.measures import Classifier
 from keras_kd.workflow.run_folder import CLASSES, Record
-from keras_kd.workflow.settings import Location
 
 CALIBRATION_IMAGES = 256
 

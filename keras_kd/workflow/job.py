@@ -10,13 +10,14 @@ from keras_kd.arguments import unknown_name
 from keras_kd.data.images.decoding import Shape, native_size
 from keras_kd.data.images.image_set import ImageSet, load_images
 from keras_kd.data.images.opening import open_catalogue
+from keras_kd.files import Location
 from keras_kd.graph import hub
 from keras_kd.graph.feeding import Feeder
 from keras_kd.graph.tracing import is_readable
 from keras_kd.messages import Reporter
 from keras_kd.models.applications import application_names, build_application
 from keras_kd.workflow.loading import import_custom_objects, load_keras_file, load_teachers
-from keras_kd.workflow.settings import Inputs, Location, Settings, is_location
+from keras_kd.workflow.settings import Inputs, Settings, is_location
 
 Size = tuple[int, int]
 USUAL_SIZE = (224, 224)

@@ -10,9 +10,8 @@ from typing import Any
 
 from keras_kd.arguments import require_count, require_positive, unknown_name
 from keras_kd.export.formats import require_installed
+from keras_kd.files import Location
 from keras_kd.teachers import scaling
-
-Location = str | os.PathLike[str]
 
 METHODS = [
     "aekd",

@@ -13,7 +13,8 @@ def test_the_quickstart_prints_its_table_and_writes_the_student(tmp_path, monkey
     monkeypatch.setattr(quickstart, "STUDENT_EPOCHS", 4)
     main(["quickstart", "--out", str(tmp_path / "run")])
     said = capsys.readouterr().out
-    accuracy = {name: float(x) for name, x in re.findall(r"\| (\w.*?) +\| ([\d.]+)%", said)}
+    rows = re.findall(r"^\| (.*?) +\| ([\d.]+)%", said, re.MULTILINE)
+    accuracy = {name: float(x) for name, x in rows}
     assert min(accuracy.values()) > 30
     gain = float(re.search(r"accuracy by ([+-][\d.]+) points", said)[1])
     distilled = accuracy["Student, distilled"]

@@ -54,7 +54,7 @@ class Fixture:
     def context(self, logits, student_map=None):
         scores = Scores(Head(None, "linear", True), keras.ops.convert_to_tensor(logits))
         target = Target.of(MultiClass(self.output), scores, keras.ops.array(self.data["labels"]))
-        return Context([target], [1.0], None, {0: student_map}, self.signals, step=0, training=True)
+        return Context([target], [1.0], {0: student_map}, self.signals, step=0, training=True)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import numpy as np
 
 from keras_kd.data.images import archives, folders, tfds
 from keras_kd.data.images.catalogue import Catalogue
-
-Location = str | os.PathLike[str]
+from keras_kd.files import Location
 
 
 def open_catalogue(
@@ -28,9 +27,10 @@ def open_catalogue(
         catalogue = tfds.read_prepared(prepared)
     else:
         catalogue = folders.read_class_folders(path)
+    if isinstance(classes, (str, os.PathLike)):
+        classes = read_classes(Path(classes))
     if classes is not None:
-        is_file = isinstance(classes, (str, os.PathLike))
-        catalogue = catalogue.in_order(read_classes(Path(classes)) if is_file else classes)  # type: ignore[arg-type]
+        catalogue = catalogue.in_order(list(classes))
     if unlabelled is not None:
         extra = {"unlabelled": folders.read_unlabelled(Path(unlabelled))}
         catalogue = replace(catalogue, splits=catalogue.splits | extra)
