@@ -31,8 +31,7 @@ def build_application(
 
 def _preprocess(name: str, images: KerasTensor) -> KerasTensor:
     """The family's `preprocess_input` as layers, which can be saved: it is an affine map."""
-    modules = inspect.getmembers(keras.applications, inspect.ismodule)
-    family: Any = next(module for _, module in modules if hasattr(module, name))
+    family: Any = inspect.getmodule(getattr(keras.applications, name))
     black_and_primaries = np.vstack([np.zeros(3), 255 * np.eye(3)]).astype("float32")
     offset, *colours = family.preprocess_input(black_and_primaries[None, None])[0, 0]
     matrix = (np.array(colours) - offset) / 255

@@ -21,12 +21,14 @@ from keras_kd.tensors.backend import preserved_random_state, to_numpy, to_tensor
 from keras_kd.workflow.job import own_size
 
 BATCH_SIZE = 64
+# With oneDNN on AVX2, TensorFlow 2.22 convolves a batch of one some hundred times too slowly.
+TIMED_IMAGES = 2
 TIMED_CALLS, TIMED_SECONDS = 50, 1.0
 
 
 @dataclass(frozen=True)
 class Measures:
-    """`size` is in bytes. `latency` is the median seconds for one image, from array to array."""
+    """`size` is in bytes. `latency` is the median seconds for `TIMED_IMAGES`, array to array."""
 
     accuracy: float
     parameters: int
@@ -63,13 +65,13 @@ class Classifier:
         if self.units == 1:
             logits = np.hstack([np.zeros_like(logits), logits])
         _, *size, channels = images.pixels.shape
-        image = np.zeros((1, *(own_size(self.model) or size), channels), "uint8")
+        timed = np.zeros((TIMED_IMAGES, *(own_size(self.model) or size), channels), "uint8")
         weights = self.model.weights
         measures = Measures(
             accuracy=float(np.mean(logits.argmax(axis=1) == images.labels)),
             parameters=sum(math.prod(weight.shape) for weight in weights),
             size=sum(np.asarray(weight).nbytes for weight in weights),
-            latency=_latency(lambda: form.infer(image)),
+            latency=_latency(lambda: form.infer(timed)),
         )
         return measures, logits
 
@@ -81,9 +83,9 @@ class Classifier:
             answers.append(
                 outputs.ravel() > self.threshold if self.units == 1 else outputs.argmax(1)
             )
-        image = arrays.take_samples(inputs, slice(1))
+        timed = arrays.take_samples(inputs, np.zeros(TIMED_IMAGES, int))
         accuracy = float(np.mean(np.concatenate(answers) == images.labels))
-        return {"accuracy": accuracy, "latency": _latency(lambda: file.run(image))}
+        return {"accuracy": accuracy, "latency": _latency(lambda: file.run(timed))}
 
 
 def _latency(call: Callable[[], object]) -> float:

@@ -8,8 +8,8 @@ import keras
 from keras_kd.messages import format_size, format_table
 from keras_kd.workflow.run_folder import REPORT, Record
 
-MODEL_COLUMNS = ("Model", "Accuracy", "Parameters", "Weights", "Latency")
-FILE_COLUMNS = ("File", "Accuracy", "Size", "Latency", "Differs from the student by")
+MODEL_COLUMNS = ("Model", "Accuracy", "Parameters", "Weights", "Latency, 2 images")
+FILE_COLUMNS = ("File", "Accuracy", "Size", "Latency, 2 images", "Differs from the student by")
 TITLES = {"ensemble": "Ensemble", "baseline": "Student, alone", "student": "Student, distilled"}
 
 

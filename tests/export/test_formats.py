@@ -65,7 +65,7 @@ def test_named_inputs_and_outputs_keep_their_names(tmp_path, name):
     def network():
         inputs = {"z": keras.Input((2,), name="z"), "a": keras.Input((3,), dtype="int32", name="a")}
         words = layers.Flatten()(layers.Embedding(5, 2)(inputs["a"]))
-        hidden = layers.Concatenate()([inputs["z"], words])
+        hidden = layers.Concatenate()([layers.Add()([inputs["z"]] * 2) + 3.0, words])
         return keras.Model(inputs, {"y": layers.Dense(3)(hidden), "b": layers.Dense(3)(hidden)})
 
     student, x = network(), {"z": np.ones((1, 2), "float32"), "a": np.array([[4, 0, 2]], "int32")}

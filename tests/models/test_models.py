@@ -1,3 +1,5 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -58,12 +60,14 @@ def test_an_unknown_name_suggests_the_nearest():
     ("name", "family"),
     [
         ("MobileNet", "mobilenet"),
+        ("MobileNetV3Small", "mobilenet_v3"),
         ("ResNet50", "resnet"),
         ("DenseNet121", "densenet"),
         ("EfficientNetB0", "efficientnet"),
     ],
 )
 def test_an_application_scales_pixels_as_its_family_does(monkeypatch, name, family):
+    @functools.wraps(getattr(keras.applications, name))
     def backbone(include_top, weights, input_shape):
         assert weights == "imagenet"
         return keras.Sequential([keras.Input(input_shape), keras.layers.Identity()])

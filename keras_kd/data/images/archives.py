@@ -66,9 +66,7 @@ def _catalogue(arrays: Mapping[str, np.ndarray], rows: Callable[[str], Rows]) ->
     count = 1 + max(int(listing.labels.max()) for listing in splits.values())
     used = {"class_names", *(key for pair in KEYS if set(pair) <= set(keys) for key in pair)}
     unused = [keys[key] for key in keys if key not in used]
-    notes = [f"Left out arrays that are no known pair of images and labels: {unused}."] * bool(
-        unused
-    )
+    notes = [f"Left out arrays of unknown use: {unused}."] * bool(unused)
     catalogue = Catalogue([str(label) for label in range(count)], splits, False, notes)
     if "class_names" not in keys:
         return catalogue
