@@ -1,6 +1,7 @@
 """Writes files and folders so that a crash never leaves half of one under its final name."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tempfile
@@ -20,6 +21,12 @@ def free_bytes(path: Path) -> int:
     """On the disk where `path` is, or would be."""
     existing = next(x for x in (path.absolute(), *path.absolute().parents) if x.exists())
     return shutil.disk_usage(existing).free
+
+
+def require_room(path: Path, size: int) -> None:
+    """For writers that crash on a full disk, as HDF5 does, or that would find out late."""
+    if size > (free := free_bytes(path)):
+        raise OSError(errno.ENOSPC, f"{path} needs {size:,} bytes, and {free:,} are free")
 
 
 def remove_drafts(folder: Path) -> None:

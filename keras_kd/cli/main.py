@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
     except (ValueError, OSError, FloatingPointError) as error:
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        text, failure = "", f"The disk is full. Make room. {RESUMING}" if is_full else str(error)
+        text, failure = "", f"The disk is full: {error}. {RESUMING}" if is_full else str(error)
     if text:
         print(text)
     if failure:

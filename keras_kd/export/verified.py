@@ -10,9 +10,10 @@ from keras_kd.data import arrays
 from keras_kd.export import keras_file, litert, onnx, saved_model
 from keras_kd.export.formats import FORMATS, choose_format
 from keras_kd.export.served import Arrays, Runner, Served, Signature, in_float32, name_outputs
-from keras_kd.files import is_occupied, staged
+from keras_kd.files import is_occupied, require_room, staged
 from keras_kd.graph import hub
 from keras_kd.graph.feeding import Feeder
+from keras_kd.graph.layers import saved_size
 from keras_kd.tensors import Nested
 from keras_kd.tensors.backend import on_tensorflow, to_numpy, to_tensors
 
@@ -55,6 +56,8 @@ def export_student(
     require_free(path, format, overwrite)
     if samples is None and format == "litert_int8":
         raise ValueError("`samples` must be given for int8, which is calibrated on real inputs.")
+    # A SavedModel holds the weights twice.
+    require_room(path, 2 * saved_size(student.variables))
     with in_float32(student), staged(path) as draft:
         examples = _noise(signature) if samples is None else as_inputs(student, signature, samples)
         compared = arrays.take_samples(examples, slice(_batch_size(signature) or COMPARED_SAMPLES))

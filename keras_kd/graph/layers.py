@@ -1,5 +1,8 @@
 """Looks inside single layers, and makes private variants of them."""
 
+import math
+from collections.abc import Iterable
+
 import keras
 
 from keras_kd.tensors import Tensor
@@ -9,6 +12,11 @@ def all_layers(layer: keras.Layer) -> list[keras.Layer]:
     """The layer and everything nested in it."""
     # Private, because only models list their layers in public.
     return list(layer._flatten_layers())
+
+
+def saved_size(variables: Iterable[keras.Variable]) -> int:
+    """A generous estimate of the bytes that they take in a file, with what describes each."""
+    return sum(4 * math.prod(variable.shape) + 2**14 for variable in variables)
 
 
 def without_activation(layer: keras.Layer) -> keras.Layer:

@@ -4,7 +4,8 @@ from typing import Any
 
 import keras
 
-from keras_kd.files import staged
+from keras_kd.files import require_room, staged
+from keras_kd.graph.layers import saved_size
 from keras_kd.workflow.run_folder import write_json
 
 History = list[dict[str, float]]
@@ -54,6 +55,8 @@ def best_epoch(history: History) -> int:
 
 
 def _save(model: keras.Model, path: Path) -> None:
+    optimizer = model.optimizer.variables if model.compiled else []
+    require_room(path, saved_size([*model.variables, *optimizer]))
     with staged(path) as draft:
         model.save_weights(draft)
 

@@ -92,7 +92,7 @@ def test_a_store_that_would_not_fit_gives_way_to_live_teachers(tmp_path, monkeyp
 
 def test_images_that_would_not_fit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
-    with pytest.raises(OSError, match="need 11.5 kB"):
+    with pytest.raises(OSError, match="needs 11,520 bytes"):
         kd.distill(**arguments(tmp_path))
 
 

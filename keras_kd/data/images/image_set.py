@@ -14,8 +14,8 @@ from PIL import Image
 
 from keras_kd.data.images.catalogue import UNLABELLED, Catalogue
 from keras_kd.data.images.decoding import Shape, try_decoding
-from keras_kd.files import free_bytes, staged
-from keras_kd.messages import Reporter, format_size
+from keras_kd.files import require_room, staged
+from keras_kd.messages import Reporter
 
 VALIDATION_SHARE = 0.1
 CHUNK = 64
@@ -63,7 +63,7 @@ def load_images(
     if not _is_whole(path):
         for outdated in cache.glob("images_*.npy"):
             outdated.unlink()
-        _require_room(path, len(labels), shape)
+        require_room(path, len(labels) * math.prod(shape))
         reporter.say(f"Reading {len(labels):,} images at {shape[0]}x{shape[1]}.")
         reporter.follow(_write(catalogue, names, np.argsort(order), shape, path), len(labels))
     pixels = np.load(path, mmap_mode="r")
@@ -100,15 +100,6 @@ def _is_whole(path: Path) -> bool:
     except (FileNotFoundError, ValueError, EOFError):
         return False
     return True
-
-
-def _require_room(path: Path, count: int, shape: Shape) -> None:
-    size, free = count * math.prod(shape), free_bytes(path)
-    if size > free:
-        raise OSError(
-            f"{count:,} decoded images of shape {shape} need {format_size(size)} in {path.parent}, "
-            f"and {format_size(free)} are free."
-        )
 
 
 def _write(
