@@ -1,6 +1,7 @@
 """The check of the teachers, ahead of a run or by itself."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -18,6 +19,9 @@ CHECKED_IMAGES = 1024
 
 def check(inputs: Inputs, reporter: Reporter) -> CheckReport:
     job = Job(inputs)
+    splits = job.catalogue.splits.items()
+    few = {name: listing.at_most(CHECKED_IMAGES) for name, listing in splits if name != "test"}
+    job.catalogue = replace(job.catalogue, splits=few)
     pooling = keras.layers.GlobalAveragePooling2D()
     stand_in = keras.Sequential(
         [keras.Input(job.student_shape()), pooling, keras.layers.Dense(job.units)]

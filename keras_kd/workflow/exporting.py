@@ -19,7 +19,7 @@ from keras_kd.teachers.teacher import Teacher
 from keras_kd.workflow.job import USUAL_SIZE, own_size
 from keras_kd.workflow.loading import import_custom_objects, load_keras_file
 from keras_kd.workflow.measures import Classifier
-from keras_kd.workflow.run_folder import CLASSES, Record
+from keras_kd.workflow.run_folder import CLASSES, RESULTS, Record, read_record
 
 CALIBRATION_IMAGES = 256
 
@@ -68,9 +68,12 @@ def export_file(
         raise ValueError(f"`data` is for models of images only. Received: {path}")
     classes = path.with_name(CLASSES)
     catalogue = open_catalogue(data, classes if classes.is_file() else None)
+    # The run's seed gives the validation images that its student did not train on.
+    results = path.with_name(RESULTS)
+    seed = read_record(results)["settings"]["seed"] if results.is_file() else 0
     with tempfile.TemporaryDirectory() as cache:
         size = own_size(student) or USUAL_SIZE
-        images = load_images(catalogue, (*size, shape[3] or 3), 0, Path(cache), reporter)
+        images = load_images(catalogue, (*size, shape[3] or 3), seed, Path(cache), reporter)
         samples = _calibration(images)
         is_binary = len(images.classes) == 2 and student.outputs[0].shape[-1] == 1
         classifier = Classifier(

@@ -1,6 +1,7 @@
 """What a set of images holds, before any of them is decoded."""
 
 import hashlib
+import itertools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -32,6 +33,16 @@ class Listing:
     labels: np.ndarray
     pictures: Callable[[], Iterable[Picture]]
     stamp: object
+
+    def at_most(self, count: int) -> "Listing":
+        """A random choice, in the same order."""
+        is_kept = np.random.default_rng(0).permutation(len(self.labels)) < count
+        return Listing(
+            list(itertools.compress(self.names, is_kept)),
+            self.labels[is_kept],
+            lambda: itertools.compress(self.pictures(), is_kept),
+            (self.stamp, count),
+        )
 
 
 @dataclass(frozen=True)

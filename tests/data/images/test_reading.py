@@ -116,6 +116,13 @@ def test_the_validation_split_is_seeded_and_stratified_and_labels_keep_their_ima
     assert isinstance(first.training.pixels, np.memmap)
 
 
+def test_a_few_images_keep_their_labels():
+    x, y = arrays()
+    few = open_catalogue({"x": x, "y": y}).splits["train"].at_most(5)
+    assert [picture[0, 0, 0] % 2 for picture in few.pictures()] == list(few.labels)
+    assert len(few.names) == 5
+
+
 def test_a_list_of_classes_reorders_them_and_may_add_more(tmp_path):
     root = folders(tmp_path / "data", ["a", "é"])
     (tmp_path / "classes.txt").write_text("é \r\nunseen\r\na\r\n\r\n", "utf-8-sig")
