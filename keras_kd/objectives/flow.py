@@ -18,7 +18,7 @@ from keras_kd.teachers.signals import Signals, flow_key, map_key
 from keras_kd.tensors import Tensor
 from keras_kd.weighting import Choice
 
-DEFAULT_FLOW_WEIGHT = 10.0
+DEFAULT_FLOW_WEIGHT = 100.0
 
 
 @keras.saving.register_keras_serializable("keras_kd")
