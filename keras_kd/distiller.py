@@ -22,8 +22,10 @@ from keras_kd.teachers.teacher import Teachers, as_selectors, name_teachers
 from keras_kd.tensors import Nested
 from keras_kd.training import saved_state
 from keras_kd.training.blueprint import Blueprint
+from keras_kd.training.distributed_model import DistributedModel, in_scope
+from keras_kd.training.loss_scaling import with_loss_scaling
 from keras_kd.training.preparation import Preparation
-from keras_kd.training.steps import Steps, steps_for, with_loss_scaling
+from keras_kd.training.steps import Steps, steps_for
 from keras_kd.training.summary import summarize
 from keras_kd.training.supervision import Compilation
 from keras_kd.training.teacher_runs import check_teachers, store_teachers
@@ -31,7 +33,7 @@ from keras_kd.training.wiring import Wiring
 
 
 @keras.saving.register_keras_serializable("keras_kd")
-class MultiTeacherDistiller(keras.Model):
+class MultiTeacherDistiller(DistributedModel):
     """Trains `student` on its labels and on what one or more frozen teachers know.
 
     Args:
@@ -71,6 +73,7 @@ class MultiTeacherDistiller(keras.Model):
             raise ValueError(f"`student` must be a `keras.Model`. Received: student={student!r}")
         if teacher_precision not in (None, "auto", *PRECISIONS):
             raise unknown_name("teacher_precision", teacher_precision, ("auto", *PRECISIONS))
+        self._devices.require_on_all("student", student.variables)
         self.student = student
         self.teacher_precision = teacher_precision
         self.student_features = as_selectors(student_features, "student_features")
@@ -81,6 +84,7 @@ class MultiTeacherDistiller(keras.Model):
         self._wiring = Wiring(
             student, self.objectives, teacher_precision, self.student_features, self.student_output
         )
+        self._devices.require_on_all("method", [v for x in self.objectives for v in x.variables])
         self._preparation = Preparation(self._wiring, self.label_weight, self.step, self._retrace)
         if isinstance(teachers, Blueprint):
             self._wiring.build_objectives(teachers)
@@ -88,6 +92,7 @@ class MultiTeacherDistiller(keras.Model):
         else:
             self.attach_teachers(teachers)
 
+    @in_scope
     def attach_teachers(self, teachers: Teachers) -> None:
         """Gives a loaded distiller its teachers back, as they were given to the constructor."""
         self._wiring.set_teachers(name_teachers(teachers))
@@ -105,6 +110,7 @@ class MultiTeacherDistiller(keras.Model):
         """
         self._source(x)
 
+    @in_scope
     def compile(
         self,
         optimizer: Any = "rmsprop",
@@ -145,7 +151,7 @@ class MultiTeacherDistiller(keras.Model):
         self._require_compiled("fit")
         data: Source | StoredBatches
         if isinstance(x, TeacherStore):
-            x = data = StoredBatches(x, batch_size, shuffle)
+            x = data = StoredBatches(x, batch_size, shuffle, self._devices)
             shuffle = False
         else:
             data = self._source(x, y, sample_weight)
@@ -154,9 +160,12 @@ class MultiTeacherDistiller(keras.Model):
         if validation_data is not None:
             validation = self._source(*Batch.of(validation_data))
             validation_data = Batch.of(validation_data)._replace(x=validation.x).packed()
-        begin = self._preparation.begin_training(data, validation, class_weight, Reporter(verbose))
+        with self._scope():
+            begin = self._preparation.begin_training(
+                data, validation, class_weight, Reporter(verbose)
+            )
         self._note_wiring()
-        start = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: begin())
+        start = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: self._begin_epoch(begin))
         callbacks = [start, *keras.tree.flatten(getattr(callbacks, "callbacks", callbacks) or [])]
         leading = (x, y, batch_size, epochs, verbose, callbacks, validation_split, validation_data)
         return super().fit(*leading, shuffle=shuffle, sample_weight=sample_weight, **options)
@@ -177,9 +186,7 @@ class MultiTeacherDistiller(keras.Model):
         # Only `fit` passes further options, for validation data that has been prepared already.
         if not options:
             self._require_compiled("evaluate")
-            source = self._source(x, y, sample_weight)
-            self._preparation.begin_evaluation(source, Reporter(verbose))
-            x = source.x
+            x = self._begin_evaluation(self._source(x, y, sample_weight), verbose).x
         leading = (x, y, batch_size, verbose, sample_weight, steps, callbacks)
         logs = super().evaluate(*leading, return_dict=True, **options)
         return self._present(logs, return_dict)
@@ -191,6 +198,7 @@ class MultiTeacherDistiller(keras.Model):
     def call(self, inputs: Nested, training: bool = False) -> Nested:
         return self.student(self._wiring.feeder(split_annotation(inputs)[0]), training=training)
 
+    @in_scope
     def check(
         self,
         x: Any,
@@ -213,6 +221,7 @@ class MultiTeacherDistiller(keras.Model):
         reporter.say(str(report))
         return report
 
+    @in_scope
     def precompute(
         self,
         x: Any,
@@ -223,9 +232,10 @@ class MultiTeacherDistiller(keras.Model):
         sample_weight: Nested = None,
         batch_size: int | None = None,
         steps_per_view: int | None = None,
+        part: tuple[int, int] | None = None,
         overwrite: bool = False,
         verbose: int = 1,
-    ) -> TeacherStore:
+    ) -> TeacherStore | None:
         """Runs the teachers once over several views of the data, so that `fit` need not run them.
 
         Args:
@@ -233,11 +243,13 @@ class MultiTeacherDistiller(keras.Model):
             path: A new or empty folder, or that of an unfinished store, which is resumed.
             views: The passes over the data: 4 by default, and 1 where they could not differ.
             steps_per_view: The batches in a view, which a generator or endless dataset needs.
+            part: `(index, count)`, to write one of `count` parts, as other processes write the
+                rest. Nothing is then returned: open the finished store with `kd.TeacherStore`.
             overwrite: Whether to replace a store at `path`.
             verbose: 0 for silence.
         """
         source = self._source(x, y, sample_weight, batch_size)
-        settings = (Path(path), views, steps_per_view, overwrite, Reporter(verbose))
+        settings = (Path(path), views, steps_per_view, part, overwrite, Reporter(verbose))
         return store_teachers(self._wiring, source, *settings)
 
     def export(
@@ -296,15 +308,17 @@ class MultiTeacherDistiller(keras.Model):
         self, x: Nested, y: Nested = None, sample_weight: Nested = None, return_dict: bool = False
     ) -> Any:
         self._require_compiled("test_on_batch")
-        self._preparation.begin_evaluation(self._source(x, y, sample_weight), Reporter(0))
+        self._begin_evaluation(self._source(x, y, sample_weight), verbose=0)
         logs = super().test_on_batch(x, y, sample_weight, return_dict=True)
         return self._present(logs, return_dict)
 
+    @in_scope
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
             super().make_train_function(force=True)
             self.train_function: Any = self._steps().around(self.train_function, training=True)
 
+    @in_scope
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:
             super().make_test_function(force=True)
@@ -369,6 +383,7 @@ class MultiTeacherDistiller(keras.Model):
         saved_state.load_state(self._wiring, store)
         self.step.assign(store["step"])
 
+    @in_scope
     def _source(self, *data: Any) -> Source:
         source = self._wiring.read(*data)
         self._note_wiring()
@@ -380,16 +395,27 @@ class MultiTeacherDistiller(keras.Model):
         if self.compiled and self.jit_compile and not self.supports_jit:
             self.jit_compile = False
 
+    @in_scope
     def _begin_batch(
         self, x: Nested, y: Nested, sample_weight: Nested, class_weight: Any = None
     ) -> None:
         self._require_compiled("train_on_batch")
         self._preparation.begin_batch(self._source(x, y, sample_weight), class_weight)
 
+    @in_scope
+    def _begin_epoch(self, begin: Callable[[], None]) -> None:
+        begin()
+
+    @in_scope
+    def _begin_evaluation(self, source: Source, verbose: int | str) -> Source:
+        self._preparation.begin_evaluation(source, Reporter(verbose))
+        return source
+
     def _steps(self) -> Steps:
         assert self._preparation.lesson is not None
-        return steps_for(self, self._preparation.lesson)
+        return steps_for(self, self._preparation.lesson, self._devices)
 
+    @in_scope
     def _retrace(self) -> None:
         self.make_train_function(force=True)
         self.make_test_function(force=True)
@@ -399,10 +425,6 @@ class MultiTeacherDistiller(keras.Model):
         logs = {name: logs[name] for name in self.get_metrics_result() if name in logs}
         values = list(logs.values())
         return logs if as_dict else values[0] if len(values) == 1 else values
-
-    def _build_optimizer(self) -> None:
-        if getattr(self, "optimizer", None) is not None and not self.optimizer.built:
-            self.optimizer.build(self.trainable_variables)
 
     def _require_compiled(self, action: str) -> None:
         if not self.compiled:

@@ -3,7 +3,7 @@ import re
 from tests.helpers import ROOT
 
 TOP_DOWN = (
-    "cli workflow distiller training methods objectives teachers tasks export data models "
+    "cli workflow distiller training methods objectives teachers tasks export devices data models "
     "weighting losses graph tensors messages files arguments"
 )
 

@@ -1,6 +1,8 @@
 """Every loss, with every weighting."""
 
 import itertools
+import re
+from unittest import mock
 
 import keras
 import numpy as np
@@ -8,7 +10,10 @@ import pytest
 
 import keras_kd as kd
 from keras_kd.objectives import Features, Logits
+from keras_kd.tensors.backend import to_tensors
+from keras_kd.training.lesson import Lesson
 from tests.helpers import (
+    ON_TENSORFLOW,
     constant,
     convnet,
     distiller,
@@ -36,18 +41,40 @@ def terms(logs):
     return {name: value for name, value in logs.items() if name.endswith("_loss")}
 
 
+def whole_program(model, batch):
+    if ON_TENSORFLOW:
+        import tensorflow as tf
+
+        step = tf.function(model.train_step, jit_compile=True, autograph=False)
+        return step.experimental_get_compiler_ir(to_tensors(batch))("hlo")
+    import jax
+
+    groups = [model.trainable_variables, model.non_trainable_variables]
+    groups += [model.optimizer.variables, model.metrics_variables]
+    return jax.jit(model.train_step).lower([[v.value for v in x] for x in groups], batch).as_text()
+
+
 def assert_trains_under_xla(method):
     model = traced(convnet(), teachers(), method, {"jit_compile": True}, rate=1e-5)
-    logs = fit(model, *images(), epochs=2)
+    with mock.patch.object(Lesson, "run", autospec=True, side_effect=Lesson.run) as run:
+        traces = []
+        count = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda *_: traces.append(run.call_count)
+        )
+        logs = fit(model, *images(), epochs=3, callbacks=[count])
     assert model.jit_compile
-    assert len(terms(logs)) == len(LOSSES) + 2
+    assert 0 < traces[0] == traces[-1]
+    program = whole_program(model, images())
+    assert "convolution" in program
+    assert not re.search("callback|outfeed|host_transfer", program)
+    assert len(terms(logs)) == len(kd.methods.resolve(method)) + 1
     assert all(0 < value < np.inf for value in terms(logs).values())
     assert sum(logs[f"teacher_{k}_weight"] for k in range(3)) == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.core
-def test_each_loss_and_each_weighting_trains_under_xla():
-    pairs = zip(LOSSES, itertools.cycle(WEIGHTINGS))
+def test_each_loss_and_each_weighting_trains_as_one_xla_program():
+    pairs = zip([*LOSSES, "ca_mkd"], itertools.cycle(WEIGHTINGS))
     assert_trains_under_xla([kd.methods.BY_NAME[name](weighting=w) for name, w in pairs])
 
 

@@ -1,5 +1,6 @@
 """Treats a structure of arrays as a table of samples."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import keras
@@ -14,6 +15,14 @@ def count_samples(arrays: Nested) -> int:
 
 def count_bytes(arrays: Nested) -> int:
     return sum(array.nbytes for array in keras.tree.flatten(arrays) if array is not None)
+
+
+def digest(arrays: Nested) -> str:
+    hashed = hashlib.sha256()
+    for array in keras.tree.flatten(arrays):
+        if array is not None:
+            hashed.update(np.ascontiguousarray(array).data)
+    return hashed.hexdigest()[:16]
 
 
 def take_samples(arrays: Nested, rows: slice | np.ndarray) -> Nested:

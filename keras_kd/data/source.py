@@ -29,6 +29,10 @@ class Batch(NamedTuple):
     def of(cls, data: Nested) -> "Batch":
         return cls(*keras.utils.unpack_x_y_sample_weight(data))
 
+    def identifying(self) -> Nested:
+        """What shows the samples' order. Two workers may well augment one image differently."""
+        return self.x if self.y is None else self.y
+
     def packed(self) -> tuple[Nested, ...]:
         """The tuple that Keras takes, which leaves out what is missing at its end."""
         if self.sample_weight is not None:

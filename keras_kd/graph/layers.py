@@ -29,7 +29,8 @@ def without_activation(layer: keras.Layer) -> keras.Layer:
 
 def private_copy(layer: keras.Layer) -> keras.Layer:
     """A copy with variables of its own."""
-    copy = type(layer).from_config(layer.get_config())
+    with keras.saving.custom_object_scope({type(x).__name__: type(x) for x in all_layers(layer)}):
+        copy = type(layer).from_config(layer.get_config())
     if build_config := layer.get_build_config():
         copy.build_from_config(build_config)
     copy.set_weights(layer.get_weights())

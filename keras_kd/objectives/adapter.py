@@ -8,6 +8,7 @@ from keras_kd.objectives.projection import add_projection
 from keras_kd.teachers.signals import MapStatistics
 from keras_kd.tensors import Tensor
 from keras_kd.tensors.grids import flatten_positions, with_rank_of
+from keras_kd.tensors.replica import current_replica
 from keras_kd.tensors.resize import (
     Size,
     adaptive_matrix,
@@ -84,7 +85,7 @@ def _moments_once_resized(x: Tensor, sizes: Sequence[Size]) -> tuple[Tensor, Ten
         return values
 
     def mean_by_channel(values: Tensor) -> Tensor:
-        return ops.mean(flatten_positions(values), axis=(0, 1))
+        return current_replica().batch_mean(ops.mean(flatten_positions(values), axis=(0, 1)))
 
     share = smoothed(ops.ones((1, *positions(x), 1)))
     mean = mean_by_channel(x * share) if grams else mean_by_channel(x)

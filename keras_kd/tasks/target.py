@@ -1,5 +1,6 @@
 """One output of the student on one batch, with its labels and the weight of each position."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from keras_kd.tasks.task import UNLABELLED, Labels, Task
 from keras_kd.tensors import Tensor
 from keras_kd.tensors.backend import to_float32
 from keras_kd.tensors.grids import align_leading
+from keras_kd.tensors.replica import current_replica
 from keras_kd.tensors.resize import positions, resize
 from keras_kd.weighting import Evidence, Weighting
 
@@ -61,10 +63,11 @@ class Target:
             return ops.zeros_like(self.present)
         return self.present * to_float32(self.labels.is_labelled)
 
-    @property
+    @functools.cached_property
     def emphasis(self) -> Tensor:
         """What to multiply by, so that a plain mean is the weighted one over present positions."""
-        return self.weights * ops.divide_no_nan(self.present, ops.mean(self.present))
+        divisor = current_replica().divisor(ops.mean(self.present))
+        return self.weights * ops.divide_no_nan(self.present, divisor)
 
     @property
     def counted(self) -> Tensor:
@@ -90,10 +93,11 @@ class Target:
         weighted = ops.where(labelled > 0, align_leading(losses, rank) * weights, 0.0)
         is_object = isinstance(self.task.loss, keras.losses.Loss)
         reduction = getattr(self.task.loss, "reduction", None) if is_object else "mean"
+        replica = current_replica()
         if reduction in ("sum", "none", None):
-            return ops.sum(weighted)
+            return ops.sum(weighted) * (replica.count / replica.copies)
         divisor = weights if reduction == "mean_with_sample_weight" else labelled
-        return ops.divide_no_nan(ops.mean(weighted), ops.mean(divisor))
+        return ops.divide_no_nan(ops.mean(weighted), replica.divisor(ops.mean(divisor)))
 
     def align(self, teacher: Scores) -> Scores:
         """Resizes a teacher's per-pixel output to the student's."""

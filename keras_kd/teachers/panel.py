@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import keras
 
 from keras_kd.data.arrays import take_samples
+from keras_kd.devices import current_devices
 from keras_kd.messages import Reporter
 from keras_kd.tasks.task import Task
 from keras_kd.teachers.fingerprint import fingerprint
@@ -56,12 +57,14 @@ class Panel:
                 form = Form(teacher, None)
             if self.precision is None:
                 self.forms[name] = form
-            statistics[name] = {
+            measured = {
                 key: MapStatistics.of(
                     value if key.startswith("map") else value - value.mean(axis=0)
                 )
                 for key, value in form.infer(x).items()
             }
+            agreed = current_devices().agree(measured)
+            statistics[name] = {key: MapStatistics(*pair) for key, pair in agreed.items()}
         return statistics
 
     def build_forms(self, x: Nested, chosen: dict[str, str], reporter: Reporter) -> None:
@@ -76,6 +79,10 @@ class Panel:
                 self.forms[name] = build_form(teacher, precision, x)
                 continue
             self.forms[name], report = choose_form(teacher, x)
+            if (devices := current_devices()).workers > 1:
+                # Their timings differ, and they must all make the same variables.
+                precision, report = devices.agree((self.forms[name].precision, report))
+                self.forms[name] = build_form(teacher, precision, x)
             reporter.say(report)
             if (choice := self.forms[name].precision) is not None:
                 chosen[name] = choice

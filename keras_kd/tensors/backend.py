@@ -54,6 +54,15 @@ def compile_inference(
     return lambda inputs: to_numpy(stateless([variable.value for variable in variables], inputs))
 
 
+def any_batch_specs(tensors: Nested) -> Nested:
+    """TensorFlow's description of a batch, with its size left open."""
+    import tensorflow as tf
+
+    return tf.nest.map_structure(
+        lambda x: None if x is None else tf.TensorSpec((None, *x.shape[1:]), x.dtype), tensors
+    )
+
+
 def _traced_for_any_batch(function: Callable[[Nested], Nested]) -> Callable[[Nested], Nested]:
     import tensorflow as tf
 
@@ -62,9 +71,7 @@ def _traced_for_any_batch(function: Callable[[Nested], Nested]) -> Callable[[Nes
 
     def run(inputs: Nested) -> Nested:
         tensors = to_tensors(inputs)
-        specs = tf.nest.map_structure(
-            lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype), tensors
-        )
+        specs = any_batch_specs(tensors)
         if (key := repr(specs)) not in by_specs:
             by_specs[key] = traced.get_concrete_function(specs)
         return to_numpy(by_specs[key](tensors))

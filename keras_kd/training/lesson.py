@@ -14,7 +14,8 @@ from keras_kd.teachers.annotation import annotated, split_annotation
 from keras_kd.teachers.store.quantization import dequantize
 from keras_kd.tensors import Nested, Tensor
 from keras_kd.tensors.backend import to_float32, to_numpy, to_tensors
-from keras_kd.training.scoreboard import Scoreboard
+from keras_kd.tensors.replica import current_replica
+from keras_kd.training.scoreboard import Logs, Scoreboard
 from keras_kd.training.student import StudentOutputs
 from keras_kd.training.supervision import Compilation, Supervision
 from keras_kd.training.user_metrics import make_metrics
@@ -92,15 +93,22 @@ class Lesson:
         view = to_numpy(self.student.view(batch.x, training))
         return to_tensors(batch._replace(x=annotated(view, self.wiring.panel.infer(view))).packed())
 
-    def run(self, data: Nested, training: bool) -> tuple[Tensor, dict[str, Tensor]]:
+    def run(
+        self, data: Nested, training: bool, added_losses: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, Logs]:
+        """`added_losses` gains those of the student's layers, where these may lose track."""
         batch = Batch(*to_tensors(tuple(Batch.of(data))))
         view, signals = split_annotation(batch.x)
         if signals is None:
             view = self.student.view(view, training)
         distils = self.runs_teachers(training)
         outputs = self.student.run(view, training, with_maps=distils)
+        penalties = {id(x): x for x in (*self.student.model.losses, *added_losses)}.values()
         targets = self.supervision.targets(outputs, batch, self.class_weights if training else None)
+        relative_size = current_replica().relative_size
         samples = to_float32(ops.convert_to_tensor(ops.shape(targets[0].present)[0]))
+        # Each replica's losses allow for its size already.
+        samples /= relative_size
 
         figures = self._label_figures(targets, samples)
         loss = figures["label_loss"][0] if figures else ops.zeros(())
@@ -110,7 +118,7 @@ class Lesson:
             loss += self._distil(context, samples, figures)
         else:
             figures.pop("label_loss", None)
-        loss += sum(ops.sum(to_float32(penalty)) for penalty in self.student.model.losses)
+        loss += relative_size * sum(ops.sum(to_float32(x)) for x in penalties)
         if training:
             self.step.assign_add(1)
         return loss, self.scoreboard.update(figures | {"loss": (loss, samples)}, targets)

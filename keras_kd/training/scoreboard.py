@@ -1,5 +1,6 @@
 """The running figures of `fit` and `evaluate`."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
 import keras
@@ -8,9 +9,11 @@ from keras import ops
 from keras_kd.tasks.target import Target
 from keras_kd.tasks.task import Task
 from keras_kd.tensors import Tensor
+from keras_kd.tensors.replica import current_replica
 from keras_kd.training.user_metrics import OutputMetrics
 
 OFFENDERS = "label_offenders"
+Logs = dict[str, Tensor]
 
 
 class Offenders(keras.Metric):
@@ -56,10 +59,10 @@ class Scoreboard:
 
     def update(
         self, figures: Mapping[str, tuple[Tensor, Tensor]], targets: Sequence[Target]
-    ) -> dict[str, Tensor]:
+    ) -> Logs:
         """Takes each figure with its weight in the running mean, and returns the logs."""
         for name, (value, weight) in figures.items():
-            self.means[name].update_state(value, sample_weight=weight)
+            self.means[name].update_state(value, sample_weight=weight / current_replica().copies)
         logs = {name: self.means[name].result() for name in figures}
         for group in self.user_metrics:
             _merge(logs, group.update(targets[group.index]))
@@ -67,14 +70,17 @@ class Scoreboard:
         self.offenders.update_state(ops.stack(found))
         return logs | self._layer_results() | {OFFENDERS: self.offenders.result()}
 
-    def results(self) -> dict[str, Tensor]:
+    def results(self) -> Logs:
         self._check_labels(later=None)
+        return self.values()
+
+    def values(self) -> Logs:
         results = {name: mean.result() for name, mean in self.means.items()}
         for group in self.user_metrics:
             _merge(results, group.results())
         return results | self._layer_results()
 
-    def checked(self, logs: dict[str, Tensor]) -> dict[str, Tensor]:
+    def checked(self, logs: Logs) -> Logs:
         """A step's logs for the user, unless the step before it met a bad label."""
         logs = dict(logs)
         self._check_labels(later=logs.pop(OFFENDERS))
@@ -84,15 +90,16 @@ class Scoreboard:
         """Reading a step's finding at once would leave a GPU idle while the next is prepared."""
         found, self.offenders.unread = self.offenders.unread, later
         if found is not None:
-            for task, offender in zip(self.tasks, ops.convert_to_numpy(found), strict=True):
+            # Several replicas' findings follow one another.
+            for task, offender in zip(itertools.cycle(self.tasks), ops.convert_to_numpy(found)):
                 if offender:
                     self.offenders.unread = None
                     raise task.bad_label(float(offender))
 
-    def _layer_results(self) -> dict[str, Tensor]:
+    def _layer_results(self) -> Logs:
         return {metric.name: metric.result() for metric in self.layer_metrics}
 
 
-def _merge(logs: dict[str, Tensor], more: Mapping[str, Tensor]) -> None:
+def _merge(logs: Logs, more: Mapping[str, Tensor]) -> None:
     """A weighted metric gives way to a plain one of the same name, as in Keras."""
     logs.update({f"weighted_{name}" if name in logs else name: x for name, x in more.items()})

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from keras_kd.arguments import require_count, unknown_name
 from keras_kd.data.source import Batch, Source
+from keras_kd.devices import current_devices
 from keras_kd.messages import Reporter
 from keras_kd.teachers.check.examination import Examination, spread_batches
 from keras_kd.teachers.check.report import CheckReport
 from keras_kd.teachers.pairing import require_same_classes
+from keras_kd.teachers.store.parts import Part
 from keras_kd.teachers.store.precompute import precompute
 from keras_kd.teachers.store.teacher_store import TeacherStore
 from keras_kd.teachers.store.views import ViewStream
@@ -55,9 +57,21 @@ def store_teachers(
     folder: Path,
     views: int | None,
     steps_per_view: int | None,
+    part: tuple[int, int] | None,
     overwrite: bool,
     reporter: Reporter,
-) -> TeacherStore:
+) -> TeacherStore | None:
+    """The workers of a strategy each write a part. The caller of a lone `part` gets no store."""
+    devices = current_devices()
+    own = None if part is None else Part.of(part)
+    if devices.workers > 1:
+        if own:
+            raise ValueError(
+                f"`part` must be left out under a strategy's workers. Received: {part}"
+            )
+        own = Part(devices.worker, devices.workers)
+    if own:
+        own.require_fits(folder)
     student = wiring.student
     if views is None:
         # Arrays give the same view every time, unless the student's own layers vary it.
@@ -72,6 +86,9 @@ def store_teachers(
         sample=source.sample()._replace(x=wiring.view_of(source.sample().x)),
         augment=lambda x: to_numpy(student.view(x, training=True)),
         signature=student.augmentation_signature,
+        part=own,
     )
     chosen = wiring.chosen_precisions
-    return precompute(folder, wiring.panel, stream, views, chosen, overwrite, reporter)
+    target = own.folder(folder) if own else folder
+    precompute(target, wiring.panel, stream, views, chosen, overwrite, reporter)
+    return None if part else TeacherStore(folder)

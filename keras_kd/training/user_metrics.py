@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_kd.tasks.target import Target
 from keras_kd.tensors import Tensor
+from keras_kd.tensors.replica import current_replica
 from keras_kd.training.per_output import per_output
 from keras_kd.training.supervision import Compilation
 
@@ -35,6 +36,7 @@ class OutputMetrics:
         if target.labels is None:
             return {}
         weights = target.labelled * target.weights if self.is_weighted else target.labelled
+        weights = weights / current_replica().copies
         prediction = target.scores.prediction
         for metric in self.container.metrics:
             y = target.labels.values

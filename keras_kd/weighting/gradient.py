@@ -6,6 +6,7 @@ from keras import ops
 from keras_kd.arguments import require_positive
 from keras_kd.tensors import Tensor
 from keras_kd.tensors.grids import align_leading
+from keras_kd.tensors.replica import current_replica
 from keras_kd.weighting.weighting import Evidence, Weighting
 
 SOLVER_STEPS = 40
@@ -48,7 +49,8 @@ class Gradient(Weighting):
         )
         emphasis = align_leading(evidence.emphasis, len(student.shape))
         gradients = ops.mean((student - teachers) * emphasis, axis=tuple(range(1, rank)))
-        shares = _shortest_mixture(ops.reshape(gradients, (count, -1)), self.cap)
+        gradients = current_replica().mean(ops.reshape(gradients, (count, -1)))
+        shares = _shortest_mixture(gradients, self.cap)
         return align_leading(ops.stop_gradient(shares), rank) * ops.ones_like(evidence.label_losses)
 
     def get_config(self) -> dict[str, Any]:

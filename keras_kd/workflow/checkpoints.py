@@ -28,7 +28,6 @@ class Checkpoints(keras.callbacks.Callback):
 
     def restore_last(self, model: keras.Model) -> None:
         if self.history:
-            model.optimizer.build(model.trainable_variables)
             _load(model, self._path("last", len(self.history)))
 
     def restore_best(self) -> None:

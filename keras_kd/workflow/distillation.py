@@ -1,15 +1,19 @@
 """A whole run: check the teachers, distil, train a baseline, compare, export and report."""
 
-from collections.abc import Callable
+import contextlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
+from keras_kd.devices import Devices
+from keras_kd.devices.choice import all_devices
 from keras_kd.distiller import MultiTeacherDistiller
 from keras_kd.export.formats import FORMATS
 from keras_kd.export.verified import require_backend
+from keras_kd.graph.layers import private_copy
 from keras_kd.messages import Reporter
 from keras_kd.teachers.teacher import Teacher
 from keras_kd.workflow import checking, description, planning, report
@@ -25,6 +29,7 @@ from keras_kd.workflow.run_folder import (
     RESULTS,
     Record,
     RunFolder,
+    read_record,
     write_json,
     write_text,
 )
@@ -46,28 +51,33 @@ def distill(*, verbose: int = 1, **arguments: Any) -> RunResult:
 
 
 def run(settings: Settings, reporter: Reporter) -> RunResult:
+    """Every worker calls this. They all distil, and the chief does the rest."""
     folder = RunFolder(Path(settings.out))
     folder.require_usable()
     for format in settings.formats:
         require_backend(format)
+    devices = all_devices()
+    reporter = reporter if devices.worker == 0 else Reporter(0)
     job = Job(settings, settings.unlabelled)
     keras.utils.set_random_seed(settings.seed)
     student = job.open_student(settings)
     identity = description.identify(settings, job, student)
-    with folder.held():
+    with devices.watching_workers(), contextlib.ExitStack() as held:
+        devices.on_chief(lambda: held.enter_context(folder.held()))
+        devices.together(folder.require_shared)
         folder.require_same(identity)
         if folder.is_finished:
             reporter.say(f"The run in {folder.path} is already finished.")
-            student.load_weights(folder.path / FORMATS["keras"].file_name)
-            return RunResult(folder.path, folder.record or {}, student)
-        weights = student.get_weights()
-        try:
-            results = _Run(settings, job, student, folder, reporter).finish(identity)
-        except BaseException:
-            # The same model can then be handed in again to resume.
-            student.set_weights(weights)
-            raise
-    return RunResult(folder.path, results, student)
+        else:
+            weights = student.get_weights()
+            try:
+                _Run(settings, job, student, folder, devices, reporter).finish(identity)
+            except BaseException:
+                # The same model can then be handed in again to resume.
+                student.set_weights(weights)
+                raise
+    student.load_weights(folder.path / FORMATS["keras"].file_name)
+    return RunResult(folder.path, read_record(folder.path / RESULTS), student)
 
 
 class _Run:
@@ -77,33 +87,34 @@ class _Run:
         job: Job,
         student: keras.Model,
         folder: RunFolder,
+        devices: Devices,
         reporter: Reporter,
     ) -> None:
         self.settings, self.job, self.folder, self.reporter = settings, job, folder, reporter
-        self.distiller = MultiTeacherDistiller(
-            student, job.teachers, settings.method, teacher_precision=settings.teacher_precision
-        )
+        self.devices = devices
+        self.distiller = self._distiller_of(student)
+        if devices.workers > 1:
+            # The rest then find the images decoded.
+            devices.on_chief(lambda: job.load_images(student, folder.work, reporter))
         self.images = job.load_images(student, folder.work, reporter)
         self.student = self._classifier("the student", Teacher(student))
         self.recipe = Recipe(settings, self.student, self.images)
         self.students: dict[str, Measured] = {}
         self.histories: dict[str, History] = {}
 
-    def finish(self, identity: Record) -> Record:
-        record = self.folder.record or self._begin(identity)
-        self.distiller.chosen_precisions.update(record["precisions"])
+    def finish(self, identity: Record) -> None:
+        self.devices.on_chief(lambda: self.folder.record or self._begin(identity))
+        self.folder.require_shared()
+        self.devices.together(lambda: self.folder.require_same(identity))
         untrained = self.student.model.get_weights()
-        self._train("student", "Distilling.", self._distil)
-        if self.settings.baseline:
-            distilled = self.student.model.get_weights()
-            self.student.model.set_weights(untrained)
-            self._train("baseline", "Training the student alone.", self._train_alone)
-            self.student.model.set_weights(distilled)
-        results = self._results()
-        write_text(self.folder.path / CLASSES, "".join(f"{x}\n" for x in self.images.classes))
-        write_text(self.folder.path / REPORT, report.render(results, self.images.scored.pixels))
-        write_json(self.folder.path / RESULTS, results)
-        return results
+        self._distil()
+        self.devices.on_chief(lambda: self._conclude(untrained))
+
+    def _distiller_of(self, student: keras.Model) -> MultiTeacherDistiller:
+        method, precision = self.settings.method, self.settings.teacher_precision
+        return MultiTeacherDistiller(
+            student, self.job.teachers, method, teacher_precision=precision
+        )
 
     def _begin(self, identity: Record) -> Record:
         """The folder stays free for other settings until the teachers have passed."""
@@ -118,24 +129,49 @@ class _Run:
             identity=identity, check=asdict(check), views=views, precisions=precisions
         )
 
-    def _train(self, name: str, message: str, train: Callable[[Checkpoints], None]) -> None:
-        checkpoints = Checkpoints(self.folder.work / name, self.student.model)
-        if len(checkpoints.history) < self.settings.epochs:
-            self.reporter.say(message)
-            train(checkpoints)
+    def _distil(self) -> None:
+        if self._is_trained("student"):
+            return
+        count = self.devices.count
+        self.reporter.say(f"Distilling on {count} devices." if count > 1 else "Distilling.")
+        with self.devices.scope():
+            # The user's own model stays on one device, where it is measured and exported.
+            copy = private_copy(self.student.model) if count > 1 else None
+            distiller = self.distiller if copy is None else self._distiller_of(copy)
+            distiller.chosen_precisions.update((self.folder.record or {})["precisions"])
+            data = planning.training_data(distiller, self.recipe, self.folder, self.reporter)
+        checkpoints = Checkpoints(self.folder.work / "student", distiller.student)
+        self.recipe.train(distiller, data, checkpoints, self.devices, self.reporter)
+
+    def _conclude(self, untrained: list[np.ndarray]) -> None:
+        model = self.student.model
+        if self.settings.baseline:
+            if not self._is_trained("baseline"):
+                self.reporter.say("Training the student alone.")
+                model.set_weights(untrained)
+                data = self.recipe.views(self.images.labelled)
+                self.recipe.train(
+                    Alone(model), data, self._checkpoints("baseline"), Devices(), self.reporter
+                )
+            self._measure_best("baseline")
+        self._measure_best("student")
+        results = self._results()
+        write_text(self.folder.path / CLASSES, "".join(f"{x}\n" for x in self.images.classes))
+        write_text(self.folder.path / REPORT, report.render(results, self.images.scored.pixels))
+        write_json(self.folder.path / RESULTS, results)
+
+    def _checkpoints(self, name: str) -> Checkpoints:
+        return Checkpoints(self.folder.work / name, self.student.model)
+
+    def _is_trained(self, name: str) -> bool:
+        return len(self._checkpoints(name).history) >= self.settings.epochs
+
+    def _measure_best(self, name: str) -> None:
+        checkpoints = self._checkpoints(name)
         checkpoints.restore_best()
-        self.histories[name] = checkpoints.history
-        self.students[name] = self.student.measure(self.images.scored)
-
-    def _distil(self, checkpoints: Checkpoints) -> None:
-        data = planning.training_data(self.distiller, self.recipe, self.folder, self.reporter)
-        self.recipe.train(self.distiller, data, checkpoints, self.reporter)
-
-    def _train_alone(self, checkpoints: Checkpoints) -> None:
-        model = Alone(self.student.model)
-        self.recipe.train(
-            model, self.recipe.views(self.images.labelled), checkpoints, self.reporter
-        )
+        # The student leads, in the results and in the report.
+        self.histories = {name: checkpoints.history} | self.histories
+        self.students = {name: self.student.measure(self.images.scored)} | self.students
 
     def _results(self) -> Record:
         self.reporter.say("Exporting the student, and measuring the models.")

@@ -4,6 +4,7 @@ import math
 import shutil
 
 from keras_kd.data.augmented_images import AugmentedImages
+from keras_kd.devices import current_devices
 from keras_kd.distiller import MultiTeacherDistiller
 from keras_kd.messages import Reporter
 from keras_kd.teachers.store.precompute import StoreTooLarge
@@ -59,11 +60,13 @@ def training_data(
         # `precompute` starts, resumes or repairs it.
         pass
     try:
-        return distiller.precompute(views, path=path, views=count, verbose=int(reporter.verbose))
+        distiller.precompute(views, path=path, views=count, verbose=int(reporter.verbose))
+        return TeacherStore(path)
     except StoreTooLarge:
         if recipe.settings.views:
             raise
         reporter.say("That would not fit on the disk. The teachers run live, which takes longer.")
-        folder.note(views=0)
-        shutil.rmtree(path, ignore_errors=True)
+        devices = current_devices()
+        devices.on_chief(lambda: folder.note(views=0))
+        devices.on_chief(lambda: shutil.rmtree(path, ignore_errors=True))
         return views

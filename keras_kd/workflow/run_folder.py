@@ -67,6 +67,14 @@ class RunFolder:
             if self.is_finished:
                 shutil.rmtree(self.work)
 
+    def require_shared(self) -> None:
+        """For a worker, once the chief holds the folder. Reads the record anew."""
+        if not self.work.is_dir():
+            raise FileNotFoundError(
+                f"`out` must be one folder that all the workers see. Received: {self.path}"
+            )
+        self.require_usable()
+
     def require_same(self, identity: Record) -> None:
         if self.record is None:
             return

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_kd.data.augmented_images import AugmentedImages
 from keras_kd.data.images.image_set import Images, ImageSet
+from keras_kd.devices import Devices
 from keras_kd.graph.feeding import Feeder
 from keras_kd.messages import Reporter
 from keras_kd.teachers.store.teacher_store import TeacherStore
@@ -88,13 +89,17 @@ class Recipe:
         model: keras.Model,
         data: AugmentedImages | TeacherStore,
         checkpoints: Checkpoints,
+        devices: Devices,
         reporter: Reporter,
     ) -> None:
         """Goes on from the last checkpoint, to the last epoch."""
         keras.utils.set_random_seed(self.settings.seed)
-        self._compile(model)
+        with devices.scope():
+            self._compile(model)
+            model.optimizer.build(model.trainable_variables)
         done = len(checkpoints.history)
         checkpoints.restore_last(model)
+        writers = [checkpoints] if devices.worker == 0 else []
         if done:
             reporter.say(f"Resuming after epoch {done}.")
         if isinstance(data, AugmentedImages):
@@ -105,7 +110,7 @@ class Recipe:
             validation_data=self._validation(),
             epochs=self.settings.epochs,
             initial_epoch=done,
-            callbacks=[FiniteLoss(model), Progress(reporter), checkpoints],
+            callbacks=[FiniteLoss(model, devices), Progress(reporter), *writers],
             # The views shuffle themselves, in a way that a resumed run can repeat.
             shuffle=isinstance(data, TeacherStore),
             verbose=0,

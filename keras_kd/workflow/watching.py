@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from keras_kd.devices import Devices
 from keras_kd.messages import Reporter
 
 QUIET_SECONDS = 5
@@ -54,12 +55,12 @@ class Progress(keras.callbacks.Callback):
 class FiniteLoss(keras.callbacks.Callback):
     """Names the terms of the first step whose loss is not finite: a step later, all of them are."""
 
-    async_safe = True
-
-    def __init__(self, trained: keras.Model) -> None:
+    def __init__(self, trained: keras.Model, devices: Devices) -> None:
         super().__init__()
         # On JAX, reading `self.model` copies the whole state out of the running step.
         self.trained = trained
+        # Workers must all stop at the same step.
+        self.async_safe = devices.workers == 1
         self._failures: list[tuple[int, list[str]]] = []
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_kd.data import arrays
+from keras_kd.devices import current_devices
 from keras_kd.files import STAGING_PREFIX, free_bytes, remove_drafts
 from keras_kd.messages import Reporter, format_size
 from keras_kd.teachers.panel import MEASURED_SAMPLES, Panel
@@ -14,8 +15,9 @@ from keras_kd.teachers.store import shards
 from keras_kd.teachers.store.encoding import choose_signals, encode
 from keras_kd.teachers.store.manifest import FILE_NAME, Manifest, StoredTeacher
 from keras_kd.teachers.store.matching import find_stored, probe
+from keras_kd.teachers.store.parts import PATTERN, Seal
 from keras_kd.teachers.store.reader import SampleReader
-from keras_kd.teachers.store.teacher_store import TeacherStore, is_intact
+from keras_kd.teachers.store.teacher_store import is_intact, listed_shards
 from keras_kd.teachers.store.views import ViewStream
 from keras_kd.teachers.store.writer import StoreWriter
 
@@ -34,22 +36,42 @@ def precompute(
     chosen: dict[str, str],
     overwrite: bool,
     reporter: Reporter,
-) -> TeacherStore:
+) -> None:
     """`chosen` holds the precisions that `"auto"` has settled on, and gains the new ones."""
-    manifest = (
-        None if _is_vacant(folder) or overwrite else _resumable(folder, panel, stream, chosen)
+    devices = current_devices()
+    found = devices.together(
+        lambda: (
+            None if _is_vacant(folder) or overwrite else _resumable(folder, panel, stream, chosen)
+        )
     )
-    is_new = manifest is None
+    # Workers must make their variables in step, whatever their own folders hold.
+    for theirs in devices.gather(chosen):
+        chosen.update(theirs)
     panel.build_forms(stream.sample.x, chosen, reporter)
-    manifest = manifest or _plan(panel, stream, views)
+    planned = None if all(devices.gather(found is not None)) else _plan(panel, stream, views)
+    manifest = found or planned
+    assert manifest is not None
+    devices.together(lambda: _write(folder, manifest, not found, panel, stream, views, reporter))
 
+
+def _write(
+    folder: Path,
+    manifest: Manifest,
+    is_new: bool,
+    panel: Panel,
+    stream: ViewStream,
+    views: int,
+    reporter: Reporter,
+) -> None:
     free = free_bytes(folder)
     samples = stream.count_samples(limit=free // manifest.record_bytes)
+    # The other workers' parts go on the same disk.
+    whole = folder.parent if stream.part else folder
     size = views * samples * manifest.record_bytes
     amount = f"{views} view{'s' * (views > 1)} of {'about ' * (not stream.source.is_arrays)}"
-    reporter.say(f"Storing {amount}{samples:,} samples in {folder}: {format_size(size)}.")
+    reporter.say(f"Storing {amount}{samples:,} samples in {whole}: {format_size(size)}.")
     # What the folder holds is either kept as a part of the store or deleted to make room for it.
-    held = sum(path.stat().st_size for path in folder.glob("view_*/*.npy"))
+    held = sum(path.stat().st_size for path in shards.find_shards(whole))
     if size > free + held:
         raise StoreTooLarge(
             f"The store must fit on the disk of {folder}: it needs {format_size(size)}, and "
@@ -59,12 +81,15 @@ def precompute(
 
     for inner in (folder, *folder.glob("view_*")):
         remove_drafts(inner)
+    Seal.remove(folder)
     if is_new:
         manifest.save(folder)
         for old_view in folder.glob("view_[0-9][0-9][0-9]"):
             shutil.rmtree(old_view)
-    reporter.follow(StoreWriter(folder, manifest, panel, stream).write(views), views * samples)
-    return TeacherStore(folder)
+    own = views * samples // (stream.part.total if stream.part else 1)
+    reporter.follow(StoreWriter(folder, manifest, panel, stream).write(views), own)
+    if stream.part:
+        Seal(stream.orders).save(folder)
 
 
 def _is_vacant(folder: Path) -> bool:
@@ -75,6 +100,11 @@ def _is_vacant(folder: Path) -> bool:
     if FILE_NAME in others:
         # Another program's manifest must not be overwritten.
         Manifest.load(folder)
+    elif any(folder.glob(PATTERN)):
+        raise FileExistsError(
+            f"{folder} holds a store that was written in parts. Open it with "
+            "`kd.TeacherStore(path)`, finish it with as many workers as before, or delete it."
+        )
     elif others or folder.is_file():
         raise FileExistsError(
             f"`path` must be new, empty or a teacher store. Received: {folder}, which is none."
@@ -90,7 +120,8 @@ def _resumable(
     first = manifest.views[0][:1] if manifest.views else []
     if not (first and is_intact(shards.shard_path(folder, 0, 0), first[0])):
         return None
-    x = SampleReader(folder, manifest).read(0, np.arange(1), manifest.structure["x"])
+    reader = SampleReader([listed_shards(folder, manifest, 0)], manifest.dtypes)
+    x = reader.read(0, np.arange(1), manifest.structure["x"])
     names = [find_stored(manifest, teacher, x, folder) for teacher in panel.teachers.values()]
     precisions = {name: stored.precision for name, stored in manifest.teachers.items()}
     inputs = {

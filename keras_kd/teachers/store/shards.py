@@ -17,6 +17,10 @@ def shard_path(folder: Path, view: int, index: int) -> Path:
     return folder / f"view_{view:03d}" / f"shard_{index:05d}.npy"
 
 
+def find_shards(store: Path) -> list[Path]:
+    return [*store.glob("view_*/*.npy"), *store.glob("part_*/view_*/*.npy")]
+
+
 def to_fields(record: Nested) -> dict[str, np.ndarray]:
     entries = keras.tree.flatten_with_path(record)
     return {"/".join(map(str, path)): array for path, array in entries if array is not None}

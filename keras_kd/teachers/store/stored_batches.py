@@ -4,7 +4,8 @@ import keras
 import numpy as np
 
 from keras_kd.data.source import SAMPLE_COUNT, Batch
-from keras_kd.teachers.annotation import annotated
+from keras_kd.devices import Devices
+from keras_kd.teachers.annotation import annotated, as_part_of
 from keras_kd.teachers.panel import Panel, Statistics
 from keras_kd.teachers.signals import MapStatistics, output_key
 from keras_kd.teachers.store.matching import find_stored, stored_keys
@@ -16,18 +17,23 @@ from keras_kd.tensors import Nested
 class StoredBatches(keras.utils.PyDataset):
     """A store as training data. Each pass reads the next view, in an order of its own.
 
+    A worker reads only its own part of each batch.
+
     Attributes:
         next_pass: The number of the pass that starts with the next reading of batch 0.
     """
 
-    def __init__(self, store: TeacherStore, batch_size: int | None, shuffle: bool) -> None:
+    def __init__(
+        self, store: TeacherStore, batch_size: int | None, shuffle: bool, devices: Devices
+    ) -> None:
         super().__init__()
         store.verify()
         self.store = store
         self.batch_size = batch_size or store.manifest.batch_size
         self.shuffle = shuffle
+        self.devices = devices
         self.next_pass = 0
-        self._reader = SampleReader(store.path, store.manifest)
+        self._reader = SampleReader(store.shards, store.manifest.dtypes)
         self._structure = Batch(*(store.manifest.structure[name] for name in Batch._fields))
         self._start_pass()
 
@@ -67,7 +73,10 @@ class StoredBatches(keras.utils.PyDataset):
         if index == 0:
             self._start_pass()
         rows = self._order[index * self.batch_size : (index + 1) * self.batch_size]
-        return self._reader.read(self._view, rows, self._served)
+        x, *rest = self._reader.read(
+            self._view, rows[self.devices.own_rows(len(rows))], self._served
+        )
+        return as_part_of(x, len(rows)) if self.devices.workers > 1 else x, *rest
 
     def _start_pass(self) -> None:
         self._view = self.next_pass % self.store.views

@@ -1,5 +1,6 @@
 """Reads a dataset as a series of views."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator
 
@@ -7,13 +8,15 @@ import keras
 
 from keras_kd.data import arrays
 from keras_kd.data.source import Batch, Source
+from keras_kd.teachers.store.parts import Part
 from keras_kd.tensors import Nested
 
 
 class ViewStream:
     """Each view is one pass over the data, or `steps` batches of it, through `augment`.
 
-    `sample` holds some views, and `signature` describes the layers of `augment`.
+    `sample` holds some views, and `signature` describes the layers of `augment`. With a `part`,
+    a view holds only that part's samples, and `orders` gains a digest of the whole of it.
     """
 
     def __init__(
@@ -23,6 +26,7 @@ class ViewStream:
         sample: Batch,
         augment: Callable[[Nested], Nested],
         signature: list[str],
+        part: Part | None,
     ) -> None:
         if steps is None and (source.is_one_shot or source.batch_count() == math.inf):
             raise ValueError(
@@ -34,6 +38,8 @@ class ViewStream:
         self.augment = augment
         self.signature = signature
         self.sample = sample
+        self.part = part
+        self.orders: list[str] = []
         for array in keras.tree.flatten(tuple(self.sample)):
             if array is not None and array.dtype.kind not in "biuf":
                 raise ValueError(f"A store must hold numbers. Received data of dtype {array.dtype}")
@@ -53,7 +59,8 @@ class ViewStream:
 
     def next_view(self) -> Iterator[Batch]:
         shapes = arrays.shapes_of_a_sample(self.sample)
-        for batch in map(self._augmented, self._next_batches()):
+        batches = self._next_batches()
+        for batch in map(self._augmented, self._own(batches, self.part) if self.part else batches):
             if arrays.shapes_of_a_sample(batch) != shapes:
                 raise ValueError(
                     "The samples of a store must all have the same shape: pad or resize them. "
@@ -76,6 +83,22 @@ class ViewStream:
                     "It ran out."
                 )
             yield batch
+
+    def _own(self, batches: Iterator[Batch], part: Part) -> Iterator[Batch]:
+        order, seen = hashlib.sha256(), 0
+        for batch in batches:
+            order.update(arrays.digest(batch.identifying()).encode())
+            own = arrays.take_samples(
+                batch, slice((part.position - seen) % part.total, None, part.total)
+            )
+            seen += arrays.count_samples(batch)
+            if arrays.count_samples(own):
+                yield own
+        if seen < part.total:
+            raise ValueError(
+                f"`x` must hold a sample for each of {part.total} parts. Received: {seen}"
+            )
+        self.orders.append(order.hexdigest()[:16])
 
     def _augmented(self, batch: Batch) -> Batch:
         return batch._replace(x=self.augment(batch.x))

@@ -1,11 +1,7 @@
 """Writes a store shard by shard, and picks up where an earlier writer stopped."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-
-import keras
-import numpy as np
 
 from keras_kd.data import arrays
 from keras_kd.data.source import Batch
@@ -54,7 +50,7 @@ class StoreWriter:
         listed = self.manifest.views[view]
         digests, total = [], 0
         for batch in self._next_shards():
-            digests += [_digest(batch)] if must_replay else []
+            digests += [arrays.digest(tuple(batch))] if must_replay else []
             total += arrays.count_samples(batch)
             yield arrays.count_samples(batch)
         is_other = must_replay and digests != [shard.digest for shard in listed]
@@ -71,7 +67,7 @@ class StoreWriter:
         listed = manifest.views[view]
         kept = 0
         for index, batch in enumerate(self._next_shards()):
-            path, digest = shards.shard_path(self.folder, view, index), _digest(batch)
+            path, digest = shards.shard_path(self.folder, view, index), arrays.digest(tuple(batch))
             is_same = index < len(listed) and listed[index].digest == digest
             if not (is_same and is_intact(path, listed[index])):
                 # Later shards may come from another shuffle, and would repeat samples.
@@ -94,11 +90,3 @@ class StoreWriter:
         record = encode(self.panel, signals, batch, self.manifest.batch_size)
         shards.write_shard(path, shards.to_fields(shards.with_compact_inputs(record)))
         return Shard(arrays.count_samples(batch), path.stat().st_size, digest)
-
-
-def _digest(batch: Batch) -> str:
-    digest = hashlib.sha256()
-    for array in keras.tree.flatten(tuple(batch)):
-        if array is not None:
-            digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]

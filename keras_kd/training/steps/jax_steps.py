@@ -1,52 +1,15 @@
-"""The gradient step, which is all that differs between TensorFlow and JAX."""
-
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import keras
 
-from keras_kd.graph.layers import all_layers
+from keras_kd.devices import DataParallelDevices
 from keras_kd.tensors import Nested, Tensor
 from keras_kd.training.lesson import Lesson
+from keras_kd.training.scoreboard import Logs
 
-Logs = dict[str, Tensor]
 State = tuple[list[Tensor], ...]
-
-
-class TensorFlowSteps:
-    def __init__(self, model: keras.Model, lesson: Lesson) -> None:
-        self.model = model
-        self.lesson = lesson
-
-    def train(self, data: Nested) -> Logs:
-        import tensorflow as tf
-
-        variables = self.model.trainable_variables
-        values = [variable.value for variable in variables]
-        # Left to itself, the tape would record the teachers' whole forward pass.
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(values)
-            loss, logs = self.lesson.run(data, training=True)
-            loss = self.model.optimizer.scale_loss(loss)
-        gradients = tape.gradient(loss, values, unconnected_gradients="zero")
-        self.model.optimizer.apply(gradients, variables)
-        return logs
-
-    def test(self, data: Nested) -> Logs:
-        return self.lesson.run(data, training=False)[1]
-
-    def around(self, function: Callable[..., Logs], training: bool) -> Callable[..., Logs]:
-        """Adds what must happen outside the compiled step to Keras's function of an iterator."""
-
-        def run(iterator: Iterator[Nested]) -> Logs:
-            if self.lesson.annotates(training):
-                # Keras does not expect a Python iterator to be at its end.
-                batches = itertools.chain([next(iterator)], iterator)
-                iterator = (self.lesson.annotate(data, training) for data in batches)
-            return self.lesson.scoreboard.checked(function(iterator))
-
-        return run
 
 
 class _WithTeachers(NamedTuple):
@@ -115,27 +78,28 @@ class JaxSteps:
             mapping += zip(self._teacher_variables(training), data.weights, strict=True)
             data = data.data
         with keras.StatelessScope(mapping, collect_losses=True) as scope:
-            loss, logs = self.lesson.run(data, training)
+            loss, logs = self._loss_and_logs(data, training)
         return (
             loss,
             logs,
             tuple([scope.get_current_value(v) for v in group] for group in groups[1:]),
         )
 
-
-Steps = TensorFlowSteps | JaxSteps
-
-
-def steps_for(model: keras.Model, lesson: Lesson) -> Steps:
-    classes: dict[str, type[Steps]] = {"tensorflow": TensorFlowSteps, "jax": JaxSteps}
-    if (backend := keras.backend.backend()) not in classes:
-        raise ValueError(f"The Keras backend must be TensorFlow or JAX. Received: {backend}")
-    return classes[backend](model, lesson)
+    def _loss_and_logs(self, data: Nested, training: bool) -> tuple[Tensor, Logs]:
+        return self.lesson.run(data, training)
 
 
-def with_loss_scaling(optimizer: Any, student: keras.Model) -> Any:
-    """Keras would look at the distiller's own policy, which is always float32."""
-    is_half = any(layer.dtype_policy.name == "mixed_float16" for layer in all_layers(student))
-    if is_half and optimizer and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-        return keras.optimizers.LossScaleOptimizer(optimizer)
-    return optimizer
+class DataParallelSteps(JaxSteps):
+    def __init__(self, model: keras.Model, lesson: Lesson, devices: DataParallelDevices) -> None:
+        super().__init__(model, lesson)
+        self.devices = devices
+
+    def around(self, function: Callable[..., Any], training: bool) -> Callable[..., Any]:
+        run = super().around(function, training)
+        # Keras 3.16 stacks the batches of one execution, along what would be taken for samples.
+        if self.model.steps_per_execution > 1:
+            return run
+        return lambda state, iterator: run(state, map(self.devices.place, iterator))
+
+    def _loss_and_logs(self, data: Nested, training: bool) -> tuple[Tensor, Logs]:
+        return self.devices.spread(lambda batch: self.lesson.run(batch, training))(data)
