@@ -1,5 +1,6 @@
 """The devices that a whole run takes for itself."""
 
+import functools
 import os
 
 import keras
@@ -12,7 +13,13 @@ def all_devices() -> Devices:
     """The workers of `TF_CONFIG`, or else every GPU of this machine."""
     if current_devices().count > 1:
         raise ValueError("`kd.distill` must be called outside any `scope()`: it opens its own.")
-    if config := os.environ.get("TF_CONFIG"):
+    return _all_devices(os.environ.get("TF_CONFIG"))
+
+
+# A second strategy in one process would reuse the numbers of the first one's exchanges.
+@functools.cache
+def _all_devices(config: str | None) -> Devices:
+    if config:
         return _cluster(config)
     if not on_tensorflow():
         names = keras.distribution.list_devices()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -168,7 +169,7 @@ class Wiring:
         blueprint = Blueprint.of(student.layout, teachers)
         if self.blueprint is None:
             for note in self.build_objectives(blueprint):
-                warnings.warn(note, stacklevel=5)
+                warnings.warn(note, skip_file_prefixes=(str(Path(__file__).parents[1]),))
         else:
             self.blueprint.require_same_taps(blueprint)
         for name, teacher in teachers.items():

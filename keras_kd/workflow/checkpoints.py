@@ -1,7 +1,10 @@
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import keras
 
 from keras_kd.files import require_room, staged
@@ -12,7 +15,7 @@ History = list[dict[str, float]]
 
 
 class Checkpoints(keras.callbacks.Callback):
-    """Keeps the last epoch's whole state and the best epoch's student.
+    """Keeps the last epoch's whole state and the best epoch's student, and the pair before them.
 
     An epoch counts once `history.json` lists it, so a kill at any moment leaves a matching set.
     """
@@ -24,28 +27,47 @@ class Checkpoints(keras.callbacks.Callback):
         self._listing = folder / "history.json"
         self.history: History = []
         if self._listing.exists():
-            self.history = json.loads(self._listing.read_bytes())
+            with _naming_damage(self._listing):
+                self.history = json.loads(self._listing.read_bytes())
+        earlier = self.history[:-1]
+        if not self._are_whole(self.history) and self._are_whole(earlier):
+            self.history = earlier
 
     def restore_last(self, model: keras.Model) -> None:
         if self.history:
-            _load(model, self._path("last", len(self.history)))
+            last, _ = self._files(self.history)
+            with _naming_damage(last):
+                model.load_weights(last)
 
     def restore_best(self) -> None:
-        _load(self.student, self._path("best", best_epoch(self.history)))
+        _, best = self._files(self.history)
+        with _naming_damage(best):
+            self.student.load_weights(best)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         history = [*self.history, {name: float(value) for name, value in logs.items()}]
-        kept = [self._path("last", len(history)), self._path("best", best_epoch(history))]
-        _save(self.model, kept[0])
+        last, best = self._files(history)
+        _save(self.model, last)
         if best_epoch(history) == len(history):
-            _save(self.student, kept[1])
+            _save(self.student, best)
         write_json(self._listing, history)
+        kept = {last, best, *self._files(self.history)}
         self.history = history
-        for outdated in set(self.folder.glob("*.weights.h5")) - set(kept):
+        for outdated in set(self.folder.glob("*.weights.h5")) - kept:
             outdated.unlink()
 
-    def _path(self, kind: str, epoch: int) -> Path:
-        return self.folder / f"{kind}_{epoch}.weights.h5"
+    def _files(self, history: History) -> list[Path]:
+        epochs = {"last": len(history), "best": best_epoch(history)} if history else {}
+        return [self.folder / f"{kind}_{epoch}.weights.h5" for kind, epoch in epochs.items()]
+
+    def _are_whole(self, history: History) -> bool:
+        try:
+            for path in self._files(history):
+                # HDF5 notes its own length, so a truncated file does not open.
+                h5py.File(path, locking=False).close()
+        except OSError:
+            return False
+        return True
 
 
 def best_epoch(history: History) -> int:
@@ -60,10 +82,11 @@ def _save(model: keras.Model, path: Path) -> None:
         model.save_weights(draft)
 
 
-def _load(model: keras.Model, path: Path) -> None:
+@contextlib.contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        model.load_weights(path)
-    except OSError as error:
+        yield
+    except (OSError, json.JSONDecodeError) as error:
         raise OSError(
             f"{path} is damaged. Delete {path.parent} to train this model from its start: {error}"
         ) from error

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,7 +45,10 @@ def load_keras_file(argument: str, path: Path, custom: CustomObjects) -> keras.M
             f"`{argument}` must be a whole .keras file, as `model.save` writes it. Received: {path}"
         )
     try:
-        return keras.saving.load_model(path, custom, compile=False)
+        with warnings.catch_warnings():
+            # A keras-hub task compiles itself regardless, and its optimizer is of no use here.
+            warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+            return keras.saving.load_model(path, custom, compile=False)
     except Exception as error:
         # Keras wraps the cause in one error for each enclosing model, with its whole config.
         cause: BaseException = error

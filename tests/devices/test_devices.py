@@ -109,10 +109,11 @@ def test_two_workers(start):
 
 
 def test_the_command_takes_every_device(start, tmp_path):
-    code = TWO_CPUS + COMMAND if ON_TENSORFLOW else COMMAND
+    twice = f"{COMMAND}; import sys; main([*sys.argv[1:], '--out={tmp_path}/2', '--views=0'])"
+    code = TWO_CPUS + twice if ON_TENSORFLOW else twice
     pytest.importorskip("tensorflow", reason="the command exports a SavedModel")
     (output,) = outputs(start("-c", code, *distill(tmp_path, "run", 2), "--baseline"))
-    assert "Distilling on 2 devices" in output
+    assert output.count("Distilling on 2 devices") == 2
     first, second = losses(tmp_path / "run")
     assert second < first
 

@@ -40,6 +40,15 @@ def test_the_export_serves_any_batch_in_a_session_without_keras_kd(tmp_path):
     assert "adapter" not in names
 
 
+def test_images_can_be_served_as_bytes(tmp_path):
+    import tensorflow as tf
+
+    student, pixels = convnet(), np.arange(192, dtype="uint8").reshape(1, 8, 8, 3)
+    distiller(student, convnet()).export(tmp_path / "student")
+    served = tf.saved_model.load(tmp_path / "student").serve_uint8(pixels)
+    np.testing.assert_allclose(served, student(pixels), rtol=1e-5)
+
+
 def test_the_export_does_not_grow_with_the_teacher(tmp_path):
     sizes = []
     for width in (4, 40):

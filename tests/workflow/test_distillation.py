@@ -52,7 +52,7 @@ def test_a_run_that_fills_the_disk_resumes_and_equals_an_unbroken_one(tmp_path, 
     np.testing.assert_array_equal(again.student.get_weights()[0], resumed.student.get_weights()[0])
 
 
-def test_the_best_validation_epoch_is_kept(tmp_path):
+def test_the_best_epoch_is_kept_and_a_truncated_checkpoint_costs_one_epoch(tmp_path):
     student = network()
     keeper = checkpoints.Checkpoints(tmp_path, student)
     keeper.set_model(student)
@@ -61,7 +61,14 @@ def test_the_best_validation_epoch_is_kept(tmp_path):
         keeper.on_epoch_end(epoch, {"val_accuracy": accuracy})
     checkpoints.Checkpoints(tmp_path, student).restore_best()
     assert student.get_weights()[0].max() == 1
-    assert len(list(tmp_path.glob("*.h5"))) == 2
+    assert len(list(tmp_path.glob("*.h5"))) == 3
+
+    last = tmp_path / "last_3.weights.h5"
+    last.write_bytes(last.read_bytes()[:-100])
+    assert len(checkpoints.Checkpoints(tmp_path, student).history) == 2
+    (tmp_path / "best_2.weights.h5").write_bytes(b"")
+    with pytest.raises(OSError, match="best_2.weights.h5 is damaged"):
+        checkpoints.Checkpoints(tmp_path, student).restore_best()
 
 
 def test_a_teacher_at_chance_stops_the_run_and_leaves_the_folder_free(tmp_path):

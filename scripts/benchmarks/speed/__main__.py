@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.speed import BATCH_SIZE, FAST_PRECISION
-from benchmarks.speed.machine import describe_hardware, has_bfloat16
+from benchmarks.speed.machine import describe_hardware, has_bfloat16, has_gpu
 from benchmarks.speed.timing import Timing, race
 
 EPOCHS, VIEWS = 40, 4
@@ -79,6 +79,11 @@ def main_job(folder: Path, rounds: int) -> None:
             contenders[name] = ("keras_runs.from_store", store, policy, is_cold)
             runs[name] = {PRECOMPUTE: VIEWS, name: EPOCHS}
 
+    if has_gpu():
+        # There, and only there, the rest run under XLA.
+        name = f"live, {FAST_PRECISION}, {policies[-1]} student, no XLA"
+        contenders[name] = ("keras_runs.live_without_xla", FAST_PRECISION, policies[-1])
+
     timings = race(contenders, rounds)
     show_steps(timings, PLAIN, TUNED)
     for policy in policies:
@@ -104,7 +109,7 @@ def show_whole_runs(runs: dict[str, dict[str, int]], timings: dict[str, Timing])
             "against tuned",
         ]
         ratios = {n: [f"{seconds[b] / s:.2f}x" for b in (PLAIN, TUNED)] for n, s in seconds.items()}
-        show(header, [[name, f"{seconds[name] / 60:.0f}", *ratios[name]] for name in runs])
+        show(header, [[name, f"{seconds[name] / 60:.1f}", *ratios[name]] for name in runs])
 
 
 def peers(folder: Path, rounds: int) -> None:

@@ -78,6 +78,13 @@ def live(precision: str, policy: str, count: int = TEACHERS) -> Round:
     return fit_round(distiller(precision, policy, count), views(5 * REPEATS))
 
 
+def live_without_xla(precision: str, policy: str) -> Round:
+    """Few steps, since JAX then runs each operation by itself."""
+    model = distiller(precision, policy)
+    model.compile(cosine_sgd(10_000), metrics=["accuracy"], jit_compile=False)
+    return fit_round(model, views(5))
+
+
 def precompute(folder: Path, batches: int = STORED_BATCHES) -> Round:
     """The seconds for each batch of a whole `precompute` call. It leaves a store in `folder`."""
     model, data = distiller(FAST_PRECISION, "float32"), views(batches)
