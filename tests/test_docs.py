@@ -1,5 +1,6 @@
 """Runs each page's Python examples in order, on tiny stand-ins for the reader's models."""
 
+import inspect
 import re
 
 import keras
@@ -38,6 +39,24 @@ def test_the_links_lead_somewhere(page):
             h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.MULTILINE)
         ]
         assert not anchor or anchor in headings
+
+
+def test_the_reference_has_every_public_name_and_its_true_signature():
+    text = " ".join((ROOT / "docs" / "api.md").read_text("utf-8").split())
+    modules = (kd, kd.data, kd.losses, kd.objectives, kd.weighting)
+    public = {name: getattr(module, name) for module in modules for name in module.__all__}
+    public |= {recipe.__name__: recipe for recipe in kd.methods.BY_NAME.values()}
+    assert all(re.search(rf"[`.]{name}\b", text) for name in public)
+    public |= vars(kd.MultiTeacherDistiller)
+    for name, arguments in re.findall(r"[`.](\w+)\(([^`]*)\)`", text):
+        if name in public and name != "distill":
+            parameters = inspect.signature(public[name]).parameters.values()
+            true = [
+                p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in parameters
+            ]
+            true = [x for x in true if x not in ("self", "kwargs")]
+            written = arguments.replace('"', "'").replace("*, ", "")
+            assert written == ", ".join(true).replace("<built-in function print>", "print"), name
 
 
 @pytest.mark.tensorflow

@@ -45,8 +45,8 @@ def test_images_can_be_served_as_bytes(tmp_path):
 
     student, pixels = convnet(), np.arange(192, dtype="uint8").reshape(1, 8, 8, 3)
     distiller(student, convnet()).export(tmp_path / "student")
-    served = tf.saved_model.load(tmp_path / "student").serve_uint8(pixels)
-    np.testing.assert_allclose(served, student(pixels), rtol=1e-5)
+    loaded = tf.saved_model.load(tmp_path / "student")
+    np.testing.assert_allclose(loaded.serve_uint8(pixels), student(pixels), rtol=1e-5)
 
 
 def test_the_export_does_not_grow_with_the_teacher(tmp_path):

@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
@@ -36,7 +37,10 @@ if __name__ == "__main__":
         with ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
         ) as pool:
-            columns = list(pool.map(measure, jobs.values()))
+            columns = []
+            for name, figures in zip(jobs, pool.map(measure, jobs.values()), strict=True):
+                print(f"{name}: {figures}", file=sys.stderr, flush=True)
+                columns.append(figures)
         lines = [["", *jobs], ["---"] * (len(jobs) + 1)]
         for row in columns[0]:
             lines.append([row, *(f"{x[row]:.3g}" if row in x else "" for x in columns)])
