@@ -42,6 +42,14 @@ def test_a_checkpoint_trains_on(version):
     assert_trains_on(model, folder)
 
 
+def test_a_store_in_parts_trains_on(version):
+    folder = Path(__file__).with_name(version)
+    store = kd.TeacherStore(folder / "store_in_parts")
+    logs = fit(distiller(teachers(folder)[1], teachers(folder)[0], "kd", rate=0.0), store)
+    assert (store.samples, store.views) == (3, 1)
+    assert logs["logit_loss"] > 0
+
+
 def distill_into(out, folder):
     return kd.distill(
         teachers=[folder / "teacher_0.keras"],

@@ -8,6 +8,8 @@ import numpy as np
 from keras_kd.teachers.check.grading import Grade
 from keras_kd.teachers.scaling import BGR, BYTES, IMAGENET, SCALINGS, SYMMETRIC, UNIT, Scaling
 
+GLANCED_SAMPLES = 64
+
 
 class Remedy(NamedTuple):
     """`scaling` is the teacher's, in the form that `scaling.parse` reads."""
@@ -27,6 +29,10 @@ def input_remedies(x: np.ndarray, grade: Callable[[np.ndarray], Grade]) -> Itera
             deviation, mean = (np.atleast_1d(v)[order] for v in (given.deviation, given.mean))
             gain = deviation / wanted.deviation
             offset = (mean - wanted.mean) / wanted.deviation
+            # Most candidates show no skill at all, which a few images tell.
+            glance = grade((x[:GLANCED_SAMPLES, ..., order] * gain + offset).astype("float32"))
+            if glance.skill <= glance.margin / 4:
+                continue
             result = grade((x[..., order] * gain + offset).astype("float32"))
             if not result.is_at_chance:
                 code = f"{'x[..., ::-1]' if is_reversed else 'x'} * {_code(gain)} + {_code(offset)}"

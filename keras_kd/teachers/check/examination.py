@@ -119,6 +119,13 @@ class Examination:
         shapes = arrays.shapes_of_a_sample(batches[0])
         sample = arrays.concatenate([b for b in batches if arrays.shapes_of_a_sample(b) == shapes])
         if getattr(sample.x, "ndim", 0) in (3, 4):
+            # Any leading part must be a fair one, and have labels, also where the data is sorted.
+            rows = np.random.default_rng(0).permutation(len(sample.x))
+            is_labelled = to_numpy(self.task.read(to_tensors(sample.y)).is_labelled)
+            sample = arrays.take_samples(
+                sample, rows[is_labelled.reshape(len(rows), -1).any(axis=1)[rows]]
+            )
+        if getattr(sample.x, "ndim", 0) in (3, 4) and len(sample.x):
             remedies += causes.input_remedies(sample.x, self._grader(name, sample.y))
         # A remedy must win back a good part of the error, which noise would not.
         helpful = [
@@ -135,14 +142,14 @@ class Examination:
         return NO_CAUSE
 
     def _grader(self, name: str, y: np.ndarray) -> Callable[[np.ndarray], Grade]:
-        """Grades the teacher on images that take the place of its own preprocessing's result."""
+        """Grades the teacher on the first images, which stand for its preprocessing's result."""
         teacher: FrozenTeacher = self.panel.teachers[name]
         feeder = replace(teacher.feeder, preprocess=lambda x: x)
         graph = teacher.extractor.graph
         infer = compile_inference(lambda x: teacher.run(feeder(x), graph), graph.variables())
 
         def grade(x: Nested) -> Grade:
-            batches = arrays.split(Batch(x, y), BATCH_SIZE)
+            batches = arrays.split(Batch(x, y[: len(x)]), BATCH_SIZE)
             truth, given = arrays.concatenate(
                 [self._answer(b, {name: infer(b.x)}) for b in batches]
             )

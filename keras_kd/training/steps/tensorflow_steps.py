@@ -33,6 +33,9 @@ class TensorFlowSteps:
         """Adds what must happen outside the compiled step to Keras's function of an iterator."""
 
         def run(iterator: Iterator[Nested]) -> Logs:
+            if training and not self.model.optimizer.built:
+                # A step that makes variables is traced twice.
+                self.model.optimizer.build(self.model.trainable_variables)
             if self.lesson.annotates(training):
                 # Keras does not expect a Python iterator to be at its end.
                 batches = itertools.chain([next(iterator)], iterator)

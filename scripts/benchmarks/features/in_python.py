@@ -47,7 +47,7 @@ def whole_job(job: Job) -> Figures:
     with timing(figures, "First step"):
         distiller.fit(x[:BATCH_SIZE], y[:BATCH_SIZE], verbose=0)
     figures["Step, live"] = time_a_step(distiller, x, y)
-    with timing(figures, "`check`"):
+    with timing(figures, "`check`, with a search for each teacher's fault"):
         distiller.check(x, y, verbose=0)
     with tempfile.TemporaryDirectory() as folder:
         with timing(figures, "`precompute`"):
