@@ -96,7 +96,6 @@ class Recipe:
         keras.utils.set_random_seed(self.settings.seed)
         with devices.scope():
             self._compile(model)
-            model.optimizer.build(model.trainable_variables)
         done = len(checkpoints.history)
         checkpoints.restore_last(model)
         writers = [checkpoints] if devices.worker == 0 else []
@@ -131,6 +130,8 @@ class Recipe:
         elif self.settings.mix:
             loss = keras.losses.CategoricalCrossentropy
         model.compile(optimizer, loss(from_logits=self.student.gives_logits), metrics=[accuracy])
+        # A checkpoint needs its variables, and a step that makes them is traced twice.
+        model.optimizer.build(model.trainable_variables)
         return model
 
     def _validation(self) -> AugmentedImages:
