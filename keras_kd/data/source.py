@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import sys
 import types
 from collections.abc import Iterable, Iterator, Sequence
@@ -71,6 +72,11 @@ class Source:
             raise ValueError(
                 "`y` and `sample_weight` must be left out unless `x` holds arrays: a dataset "
                 f"yields them itself. Received: x of type {type(x).__name__}"
+            )
+        if _is_from_tensorflow(x, "distribute.DistributedDataset"):
+            raise ValueError(
+                "`x` must be a plain dataset, since the distiller splits each batch itself. "
+                "Received: a distributed one"
             )
         if _is_tf_dataset(x) and isinstance(x.element_spec, dict):
             x = x.map(lambda record: split_record(record, *names))
@@ -167,6 +173,10 @@ class Source:
 
 
 def _is_tf_dataset(x: Any) -> bool:
+    return _is_from_tensorflow(x, "data.Dataset")
+
+
+def _is_from_tensorflow(x: Any, kind: str) -> bool:
     # Whoever holds a dataset has imported TensorFlow, which the JAX backend does not need.
     tensorflow = sys.modules.get("tensorflow")
-    return tensorflow is not None and isinstance(x, tensorflow.data.Dataset)
+    return tensorflow is not None and isinstance(x, operator.attrgetter(kind)(tensorflow))

@@ -41,6 +41,12 @@ class DistributedModel(keras.Model):
     def compile(self, optimizer: Any, **options: Any) -> None:
         if optimizer:
             self._devices.require_on_all("optimizer", optimizer.variables)
+            steps = getattr(optimizer, "inner_optimizer", optimizer).gradient_accumulation_steps
+            if steps and isinstance(self._devices, StrategyDevices) and self._devices.count > 1:
+                raise ValueError(
+                    "`gradient_accumulation_steps` must be left out under `tf.distribute`, where "
+                    f"Keras cannot do it. Received: gradient_accumulation_steps={steps}"
+                )
         super().compile(optimizer, **options)
         jit_compile = options.get("jit_compile", "auto")
         if isinstance(self._devices, StrategyDevices) and not self.run_eagerly:

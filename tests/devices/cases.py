@@ -182,7 +182,7 @@ def test_a_bad_label_on_the_second_device_is_named():
 
 
 @in_one_process
-def test_what_was_made_outside_the_scope_is_refused():
+def test_what_the_devices_cannot_share_is_refused():
     outside, optimizer = convnet(), keras.optimizers.SGD()
     alone = traced(convnet(), convnet())
     with two_devices():
@@ -192,3 +192,11 @@ def test_what_was_made_outside_the_scope_is_refused():
             kd.MultiTeacherDistiller(convnet(), outside).compile(optimizer)
         with pytest.raises(ValueError, match="must be made in the `scope"):
             fit(alone, X, Y)
+    if ON_TENSORFLOW:
+        import tensorflow as tf
+
+        with pytest.raises(ValueError, match="`gradient_accumulation_steps` must be left out"):
+            make(two_devices, optimizer={"gradient_accumulation_steps": 2})
+        dataset = tf.data.Dataset.from_tensor_slices((X, Y)).batch(4)
+        with pytest.raises(ValueError, match="must be a plain dataset"):
+            fit(make(two_devices), engine().experimental_distribute_dataset(dataset))
