@@ -86,6 +86,8 @@ class StrategyDevices(Devices):
 class WholeBatches:
     """Stands in for the strategy in Keras's loops, so that they neither split nor reduce."""
 
+    num_replicas_in_sync = 1
+
     def __init__(self, devices: StrategyDevices) -> None:
         self.scope = devices.scope
 
