@@ -14,6 +14,13 @@ def all_layers(layer: keras.Layer) -> list[keras.Layer]:
     return list(layer._flatten_layers())
 
 
+def custom_classes(layer: keras.Layer) -> dict[str, type]:
+    """What Keras must be told of to rebuild the layer from its config."""
+    # Keras's own layers would shadow its operations of the same name, such as `Add`.
+    kinds = map(type, all_layers(layer))
+    return {kind.__name__: kind for kind in kinds if not kind.__module__.startswith("keras.")}
+
+
 def saved_size(variables: Iterable[keras.Variable]) -> int:
     """A generous estimate of the bytes that they take in a file, with what describes each."""
     return sum(4 * math.prod(variable.shape) + 2**14 for variable in variables)
@@ -29,7 +36,7 @@ def without_activation(layer: keras.Layer) -> keras.Layer:
 
 def private_copy(layer: keras.Layer) -> keras.Layer:
     """A copy with variables of its own."""
-    with keras.saving.custom_object_scope({type(x).__name__: type(x) for x in all_layers(layer)}):
+    with keras.saving.custom_object_scope(custom_classes(layer)):
         copy = type(layer).from_config(layer.get_config())
     if build_config := layer.get_build_config():
         copy.build_from_config(build_config)
