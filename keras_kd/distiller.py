@@ -415,7 +415,6 @@ class MultiTeacherDistiller(DistributedModel):
         assert self._preparation.lesson is not None
         return steps_for(self, self._preparation.lesson, self._devices)
 
-    @in_scope
     def _retrace(self) -> None:
         self.make_train_function(force=True)
         self.make_test_function(force=True)

@@ -21,7 +21,11 @@ def digest(arrays: Nested) -> str:
     hashed = hashlib.sha256()
     for array in keras.tree.flatten(arrays):
         if array is not None:
-            hashed.update(np.ascontiguousarray(array).data)
+            # An array of strings holds their addresses, which differ between processes.
+            is_text = array.dtype == object
+            hashed.update(
+                repr(array.tolist()).encode() if is_text else np.ascontiguousarray(array).data
+            )
     return hashed.hexdigest()[:16]
 
 

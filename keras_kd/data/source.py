@@ -32,7 +32,11 @@ class Batch(NamedTuple):
 
     def identifying(self) -> Nested:
         """What shows the samples' order. Two workers may well augment one image differently."""
-        return self.x if self.y is None else self.y
+        # -1 and rows of zeros mean unlabelled, and are the same in any order.
+        is_telling = any(
+            y is not None and not np.isin(y, (-1, 0)).all() for y in keras.tree.flatten(self.y)
+        )
+        return self.y if is_telling else self.x
 
     def packed(self) -> tuple[Nested, ...]:
         """The tuple that Keras takes, which leaves out what is missing at its end."""

@@ -81,7 +81,6 @@ def _write(
 
     for inner in (folder, *folder.glob("view_*")):
         remove_drafts(inner)
-    Seal.remove(folder)
     if is_new:
         manifest.save(folder)
         for old_view in folder.glob("view_[0-9][0-9][0-9]"):

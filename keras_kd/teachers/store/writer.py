@@ -10,6 +10,7 @@ from keras_kd.teachers.store import shards
 from keras_kd.teachers.store.encoding import encode
 from keras_kd.teachers.store.manifest import Manifest, Shard
 from keras_kd.teachers.store.matching import probe
+from keras_kd.teachers.store.parts import Seal
 from keras_kd.teachers.store.teacher_store import is_intact
 from keras_kd.teachers.store.views import ViewStream
 
@@ -83,6 +84,7 @@ class StoreWriter:
         manifest.save(self.folder)
 
     def _write_shard(self, path: Path, batch: Batch, digest: str, is_first: bool) -> Shard:
+        Seal.remove(self.folder)
         if is_first:
             for name, teacher in self.panel.teachers.items():
                 self.manifest.teachers[name].probe = probe(teacher, batch.x)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import keras_kd as kd
+from keras_kd.data.arrays import digest
 from keras_kd.teachers.store.reader import SampleReader
 from tests.helpers import convnet, distiller, fit, images
 from tests.teachers.store.helpers import Augmented, teachers, write
@@ -54,6 +55,26 @@ def test_parts_of_other_orders_or_methods_are_refused(tmp_path):
         write(tmp_path, x, y, part=(0, 3))
     with pytest.raises(FileExistsError, match="written in parts"):
         write(tmp_path, x, y)
+
+
+def test_other_orders_are_noticed_where_no_sample_has_a_label(tmp_path):
+    x, y = images()[0], np.full(8, -1)
+    write(tmp_path, x, y, method="kd", part=(0, 2))
+    write(tmp_path, x[::-1], y, method="kd", part=(1, 2))
+    with pytest.raises(ValueError, match="repeat some samples and miss others"):
+        kd.TeacherStore(tmp_path)
+
+
+def test_a_refused_writer_leaves_the_store_usable(tmp_path):
+    write(tmp_path, *images(), method="kd", part=(0, 1))
+    with pytest.raises(FileExistsError, match="other data"):
+        write(tmp_path, *images(seed=1), method="kd", part=(0, 1))
+    assert kd.TeacherStore(tmp_path).samples == 8
+
+
+def test_the_digest_of_strings_is_that_of_their_text():
+    first, same, other = (np.array([f"word {n}"], object) for n in (1, 1, 2))
+    assert digest(first) == digest(same) != digest(other)
 
 
 @pytest.mark.parametrize("part", [(2, 2), (-1, 2), 1, (0.5, 2)])
