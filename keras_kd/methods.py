@@ -7,6 +7,7 @@ from keras_kd.losses import DIST, DKD, FSP, RKD, Attention, Similarity, Standard
 from keras_kd.losses.soft_targets import DEFAULT_TEMPERATURE
 from keras_kd.objectives import Features, Flow, Logits, Objective
 from keras_kd.objectives.coefficient import Setting
+from keras_kd.objectives.features import DEFAULT_FEATURE_WEIGHT
 from keras_kd.objectives.flow import DEFAULT_FLOW_WEIGHT
 from keras_kd.weighting import Choice
 
@@ -48,11 +49,7 @@ def ca_mkd(
     >>> published_for_three_teachers = ca_mkd(alpha=1 / 3, beta=50 / 3, normalize=False)
     """
     logits = kd(alpha, temperature, weighting)
-    if beta is None:
-        return [*logits, Features(None, weighting, normalize=normalize, optional=True)]
-    if beta == 0:
-        return logits
-    return [*logits, Features(None, weighting, _checked("beta", beta), normalize)]
+    return [*logits, *_last_maps(beta, DEFAULT_FEATURE_WEIGHT, weighting, normalize)]
 
 
 def fsp(
@@ -100,6 +97,18 @@ def dist(weight: Setting = 2.0, weighting: Choice = "uniform") -> list[Objective
     return [Logits(DIST(), weighting, weight)]
 
 
+def best(
+    alpha: Setting = 4.0, beta: Setting | None = None, weighting: Choice = "uniform"
+) -> list[Objective]:
+    """`kd.losses.DIST` with CA-MKD's feature term: the best recipe on the accuracy benchmark.
+
+    Args:
+        alpha, weighting: See `ca_mkd`.
+        beta: See `ca_mkd`. Its default here is 60.
+    """
+    return [*dist(_checked("alpha", alpha), weighting), *_last_maps(beta, 60.0, weighting)]
+
+
 def fitnet(
     weight: Setting = 100.0, weighting: Choice = "uniform", normalize: bool = True
 ) -> list[Objective]:
@@ -134,6 +143,7 @@ _RECIPES = (
     standardized,
     dkd,
     dist,
+    best,
     fitnet,
     attention,
     similarity,
@@ -156,6 +166,14 @@ def resolve(method: Method) -> list[Objective]:
     if not isinstance(method, str) or method not in BY_NAME:
         raise unknown_name("method", method, BY_NAME)
     return resolve(BY_NAME[method]())
+
+
+def _last_maps(
+    beta: Setting | None, default: float, weighting: Choice, normalize: bool = True
+) -> list[Objective]:
+    if beta is None:
+        return [Features(None, weighting, default, normalize, optional=True)]
+    return [] if beta == 0 else [Features(None, weighting, _checked("beta", beta), normalize)]
 
 
 def _checked(argument: str, setting: Setting) -> Setting:

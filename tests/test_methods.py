@@ -128,6 +128,15 @@ def test_dkd_takes_the_teachers_best_class_for_an_unlabelled_sample():
     assert unlabelled == best != other
 
 
+def test_the_best_method_is_the_recipe_that_was_measured():
+    measured = [kd.methods.dist(weight=4), Features(weighting="uniform", weight=60)]
+    named, spelled = (
+        fit(distiller(convnet(seed=0), teachers(), method), *images(), epochs=2)
+        for method in ("best", measured)
+    )
+    assert named == pytest.approx(spelled, rel=1e-5)
+
+
 def test_fixed_shares_are_logged():
     logs = fit(distiller(convnet(), teachers(), kd.methods.kd(weighting=[1, 0, 3])), *images())
     assert [logs[f"teacher_{k}_weight"] for k in range(3)] == [0.25, 0, 0.75]

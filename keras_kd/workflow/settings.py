@@ -17,6 +17,7 @@ METHODS = [
     "aekd",
     "attention",
     "aver",
+    "best",
     "ca_mkd",
     "dist",
     "dkd",

@@ -14,7 +14,7 @@ TINY = Network("vgg8", 1 / 32)
 
 
 def test_every_run_builds_its_method_and_has_a_name_that_outlasts_its_process():
-    runs = [*search.defaults(), *search.best()]
+    runs = [*search.defaults(), *search.best(), *search.mixed_views()]
     runs += [run for table in tables.BY_NAME.values() for run in table().values()]
     for run in runs:
         assert "0x" not in repr(run)

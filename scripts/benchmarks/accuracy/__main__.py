@@ -17,7 +17,11 @@ from benchmarks.accuracy.run import Run
 from keras_kd.arguments import require_count
 from keras_kd.messages import format_table
 
-SEARCHES = {"tune_defaults": search.defaults, "tune_best": search.best}
+SEARCHES = {
+    "tune_defaults": search.defaults,
+    "tune_best": search.best,
+    "tune_views": search.mixed_views,
+}
 
 
 def measure(

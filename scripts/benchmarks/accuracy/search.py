@@ -2,7 +2,7 @@
 
 from benchmarks import cifar
 from benchmarks.accuracy.run import EPOCH_STEPS, Call, Run
-from keras_kd import methods, objectives
+from keras_kd import losses, methods, objectives
 from keras_kd.objectives.flow import DEFAULT_FLOW_WEIGHT
 
 PUBLISHED = Call(cifar.published_ca_mkd, teachers=3, epoch_steps=EPOCH_STEPS)
@@ -18,7 +18,7 @@ def defaults() -> list[Run]:
     return runs + [short(Call(methods.fsp, weight=weight)) for weight in (10, 100, 1000)]
 
 
-def best() -> list[Run]:
+def mixed_views() -> list[Run]:
     def cutmix(*method: Call, **settings: float) -> Run:
         return Run(method, mix="cutmix", views="fresh", **settings)
 
@@ -36,3 +36,20 @@ def best() -> list[Run]:
         cutmix(dist, features(100)),
         cutmix(Call(methods.standardized), features(30), label_weight=0.1),
     ]
+
+
+def best() -> list[Run]:
+    features = Call(objectives.Features, weighting="uniform", weight=60)
+    # DIST is multiplied by the temperature's square, so this equals a weight of 4 at T = 4.
+    cooler = Call(losses.DIST, temperature=2.0)
+    recipes = [
+        (PUBLISHED,),
+        (Call(methods.kd, alpha=8),),
+        (Call(methods.ca_mkd, alpha=4, beta=60),),
+        (Call(methods.dist, weight=2),),
+        (Call(methods.dist, weight=8),),
+        (Call(methods.dist, weight=4), features),
+        (Call(objectives.Logits, loss=cooler, weighting="uniform", weight=16), features),
+        (Call(methods.dist, weight=2), Call(methods.dkd), features),
+    ]
+    return [Run(recipe) for recipe in recipes]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.accuracy.pairs import ONE_GOOD, TWO_BAD
+from benchmarks.accuracy.pairs import ONE_GOOD, SECOND, TWO_BAD
 from benchmarks.accuracy.run import Call, Run
 from benchmarks.accuracy.search import FSP_METHOD, PUBLISHED, short
 from keras_kd import methods
@@ -10,6 +10,7 @@ from keras_kd.training.teacher_runs import DEFAULT_VIEWS
 
 Table = dict[str, Run]
 DEFAULT = Run((Call(methods.ca_mkd),))
+BEST = Run((Call(methods.best),))
 
 
 def rivals() -> Table:
@@ -26,7 +27,17 @@ def rivals() -> Table:
         ),
         "FSP": Run((FSP_METHOD,), views="fresh"),
         "Default": DEFAULT,
+        "CA-MKD, tuned": Run((Call(methods.ca_mkd, alpha=4, beta=60),)),
+        "Best": BEST,
     }
+
+
+def best() -> Table:
+    return {"CA-MKD as published": Run((PUBLISHED,)), "Best": BEST}
+
+
+def second_pair() -> Table:
+    return {name: replace(run, pair=SECOND) for name, run in ({"Alone": Run()} | best()).items()}
 
 
 def short_run() -> Table:
@@ -45,4 +56,6 @@ def stored_views() -> Table:
     return {"Alone": Run(), "A view for each epoch": DEFAULT, "Four views, int8": stored}
 
 
-BY_NAME = {f.__name__: f for f in (rivals, short_run, bad_teachers, stored_views)}
+BY_NAME = {
+    f.__name__: f for f in (rivals, best, second_pair, short_run, bad_teachers, stored_views)
+}
