@@ -4,7 +4,7 @@ from tests.helpers import ROOT
 
 TOP_DOWN = (
     "cli workflow distiller training methods objectives teachers tasks export devices data models "
-    "weighting losses graph tensors messages files arguments"
+    "optimizers weighting losses graph tensors messages files arguments"
 )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from keras.optimizers.schedules import PiecewiseConstantDecay
+from keras.optimizers.schedules import CosineDecay, PiecewiseConstantDecay
 
 import keras_kd as kd
 from keras_kd.files import staged
@@ -42,12 +42,17 @@ def published_ca_mkd(
     return [kd.objectives.Logits(weight=1 / teachers), features]
 
 
-def cosine_sgd(steps: int, peak: float = 0.05) -> keras.optimizers.Optimizer:
+def cosine(steps: int, peak: float) -> CosineDecay:
     warmup = min(150, steps // 2)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, warmup_target=peak, warmup_steps=warmup
-    )
-    return keras.optimizers.SGD(rate, momentum=0.9, nesterov=True, weight_decay=5e-3)
+    return CosineDecay(0.0, steps - warmup, warmup_target=peak, warmup_steps=warmup)
+
+
+def cosine_sgd(steps: int, peak: float = 0.05) -> keras.optimizers.Optimizer:
+    return keras.optimizers.SGD(cosine(steps, peak), 0.9, nesterov=True, weight_decay=5e-3)
+
+
+def cosine_muon(steps: int, peak: float, decay: float) -> keras.optimizers.Optimizer:
+    return kd.optimizers.Muon(cosine(steps, peak), weight_decay=decay)
 
 
 def compile_classifier(

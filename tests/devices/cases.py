@@ -60,9 +60,11 @@ def student(norm):
 
 
 def make(scope, method="kd", norm=False, optimizer=None, teacher_precision=None, **compiling):
+    options = dict(optimizer or {})
+    kind = options.pop("kind", keras.optimizers.SGD)
     with scope():
         teachers = [convnet(width, seed=width) for width in (4, 5)]
-        compiling["optimizer"] = keras.optimizers.SGD(0.01, momentum=0.5, **optimizer or {})
+        compiling["optimizer"] = kind(0.01, momentum=0.5, **options)
         method = method() if callable(method) else method
         return traced(
             student(norm), teachers, method, compiling, teacher_precision=teacher_precision
@@ -151,7 +153,7 @@ def test_single_batches_checkpoints_and_export_work(shared):
     def train(model):
         return model.train_on_batch(X[:3], Y[:3]) + [model.test_on_batch(X[:3], Y[:3])]
 
-    one, two = assert_trains_as_on_one_device(train)
+    one, two = assert_trains_as_on_one_device(train, optimizer={"kind": kd.optimizers.Muon})
     shared.mkdir()
     two.save_weights(shared / "two.weights.h5")
     two.export(shared / "student.keras")

@@ -20,8 +20,9 @@ EPOCH_STEPS = math.ceil(STUDENT_IMAGES / cifar.BATCH_SIZE)
 class Call(functools.partial):
     """A call for later, whose `repr` is the same in every process and so can name a result."""
 
-    def __call__(self):
-        return self.func(**{k: v() if isinstance(v, Call) else v for k, v in self.keywords.items()})
+    def __call__(self, *arguments):
+        keywords = {k: v() if isinstance(v, Call) else v for k, v in self.keywords.items()}
+        return self.func(*arguments, **keywords)
 
     def __repr__(self) -> str:
         return f"{self.func.__name__}({', '.join(f'{k}={v!r}' for k, v in self.keywords.items())})"
@@ -33,6 +34,7 @@ class Run:
 
     Attributes:
         method: Calls that make the objectives. With none, the student trains alone.
+        optimizer: Makes one for a number of steps, in place of the recipe's.
         is_short: Adam and no augmentation, in place of SGD and views.
         first_stage: The share of the epochs that use the method alone. The rest use labels alone.
         each: Keeps so many images a class of the second 50 classes, for as many steps as ever.
@@ -46,7 +48,7 @@ class Run:
     pair: Pair = MAIN
     mix: str | None = None
     label_weight: float = 1.0
-    rate: float = 0.05
+    optimizer: Call | None = None
     epochs: int = EPOCHS
     is_short: bool = False
     first_stage: float = 0.0
@@ -108,5 +110,6 @@ class Run:
             distiller.fit(data, epochs=epochs, verbose=0)
 
     def _compile(self, model: keras.Model, steps: int) -> None:
-        optimizer = keras.optimizers.Adam() if self.is_short else cifar.cosine_sgd(steps, self.rate)
+        make = self.optimizer or cifar.cosine_sgd
+        optimizer = keras.optimizers.Adam() if self.is_short else make(steps)
         cifar.compile_classifier(model, optimizer, is_mixed=bool(self.mix))
