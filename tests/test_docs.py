@@ -43,7 +43,7 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_reference_has_every_public_name_and_its_true_signature():
     text = " ".join((ROOT / "docs" / "api.md").read_text("utf-8").split())
-    modules = (kd, kd.data, kd.losses, kd.objectives, kd.weighting)
+    modules = (kd, kd.data, kd.losses, kd.objectives, kd.optimizers, kd.weighting)
     public = {name: getattr(module, name) for module in modules for name in module.__all__}
     public |= {recipe.__name__: recipe for recipe in kd.methods.BY_NAME.values()}
     assert all(re.search(rf"[`.]{name}\b", text) for name in public)

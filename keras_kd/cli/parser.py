@@ -7,7 +7,7 @@ from typing import Any
 from keras_kd import __version__
 from keras_kd.export.formats import FORMATS
 from keras_kd.teachers.scaling import BGR, SCALINGS
-from keras_kd.workflow.settings import AUGMENTATIONS, METHODS, PRECISIONS, Settings
+from keras_kd.workflow.settings import AUGMENTATIONS, METHODS, OPTIMIZERS, PRECISIONS, Settings
 
 SUMMARIES = {
     "quickstart": "train three small teachers on a sample of Fashion-MNIST, and distil them",
@@ -62,7 +62,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     methods = f"one or more of {', '.join(METHODS)}"
     _add(parser, "--method", methods, nargs="+", default=Settings.method)
     _add(parser, "--batch-size", "images in a step", type=int, default=Settings.batch_size)
-    rate = "AdamW's peak rate (default: 0.005, or 0.001 for a student that has weights)"
+    _add(parser, "--optimizer", " or ".join(OPTIMIZERS), default=Settings.optimizer)
+    rate = "the peak rate (default: 0.005, or 0.001 for a student that has weights)"
     _add(parser, "--learning-rate", rate, type=float)
     _add_switch(parser, "--pretrained", "start a keras.applications student from ImageNet weights")
     _add(parser, "--unlabelled", "further images, without classes", metavar="FOLDER")

@@ -12,7 +12,7 @@ import filelock
 from keras_kd.export.formats import FORMATS
 from keras_kd.files import is_occupied, remove_drafts, staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULTS, REPORT, CLASSES = "results.json", "report.html", "classes.txt"
 OUTPUTS = (RESULTS, REPORT, CLASSES, *(known.file_name for known in FORMATS.values()))
 Record = dict[str, Any]
@@ -98,9 +98,13 @@ def read_record(path: Path) -> Record:
         version, _ = record["format_version"], record["identity"]
     except (ValueError, KeyError, TypeError) as error:
         raise FileExistsError(f"{path} is damaged, or was not written by keras-kd.") from error
+    if version == 1:
+        # That version had no other optimizer.
+        record["identity"]["optimizer"] = "adamw"
+        return record | {"format_version": FORMAT_VERSION}
     if version != FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {version}, and this keras-kd reads version "
+            f"{path} has format version {version}, and this keras-kd reads up to "
             f"{FORMAT_VERSION}. Upgrade keras-kd."
         )
     return record

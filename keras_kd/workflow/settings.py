@@ -30,6 +30,7 @@ METHODS = [
     "standardized",
 ]
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
+OPTIMIZERS = ("adamw", "muon")
 AUGMENTATIONS = ("crop", "flip", "randaugment", "mixup", "cutmix")
 LARGEST_SEED = 2**31 - 1
 LARGEST_SIDE = 4096
@@ -108,6 +109,7 @@ class Settings(Inputs):
             is trained in place.
         out: The run's folder.
         method: One or more names in `kd.methods`.
+        optimizer: One of `OPTIMIZERS`.
         learning_rate: The peak. Left out, it is lower for a student that comes with weights.
         pretrained: Whether a student of `keras.applications` starts from its ImageNet weights.
         unlabelled: A folder of further images, on which only the teachers teach.
@@ -123,6 +125,7 @@ class Settings(Inputs):
     epochs: int = 30
     method: str | Sequence[str] = "ca_mkd"
     batch_size: int = 64
+    optimizer: str = "adamw"
     learning_rate: float | None = None
     pretrained: bool = False
     unlabelled: Location | None = None
@@ -144,6 +147,7 @@ class Settings(Inputs):
         if self.views not in (None, 0):
             require_count("views", self.views)
         _require_among("method", self._as_list("method") or [None], METHODS)
+        _require_among("optimizer", [self.optimizer], OPTIMIZERS)
         _require_among("teacher_precision", [self.teacher_precision], PRECISIONS)
         _require_among("augment", self._as_list("augment"), AUGMENTATIONS)
         if {"mixup", "cutmix"} <= set(self.augment):

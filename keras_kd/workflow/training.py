@@ -11,6 +11,7 @@ from keras_kd.data.images.image_set import Images, ImageSet
 from keras_kd.devices import Devices
 from keras_kd.graph.feeding import Feeder
 from keras_kd.messages import Reporter
+from keras_kd.optimizers import Muon
 from keras_kd.teachers.store.teacher_store import TeacherStore
 from keras_kd.tensors import Tensor
 from keras_kd.workflow.checkpoints import Checkpoints
@@ -18,6 +19,7 @@ from keras_kd.workflow.measures import Classifier
 from keras_kd.workflow.settings import Settings
 from keras_kd.workflow.watching import FiniteLoss, Progress
 
+OPTIMIZERS = {"adamw": keras.optimizers.AdamW, "muon": Muon}
 NEW_RATE, TRAINED_RATE = 5e-3, 1e-3
 WEIGHT_DECAY = 0.05
 WARMUP_SHARE = 0.05
@@ -39,7 +41,7 @@ class Alone(keras.Model):
 
 
 class Recipe:
-    """AdamW, with a rate that warms up and then follows a cosine."""
+    """The rate warms up and then follows a cosine."""
 
     def __init__(self, settings: Settings, student: Classifier, images: ImageSet) -> None:
         if settings.mix and student.units == 1:
@@ -121,7 +123,7 @@ class Recipe:
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, total - warmup, warmup_target=self.learning_rate, warmup_steps=warmup
         )
-        optimizer = keras.optimizers.AdamW(rate, WEIGHT_DECAY)
+        optimizer = OPTIMIZERS[self.settings.optimizer](rate, WEIGHT_DECAY)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
         loss, accuracy = keras.losses.SparseCategoricalCrossentropy, "accuracy"
         if self.student.units == 1:

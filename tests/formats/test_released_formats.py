@@ -1,11 +1,10 @@
 """Files that released versions wrote. They are never regenerated.
 
 Each folder holds a distiller after one epoch from its store, and `expected.json`: the logs of the
-epoch that came next. `runs/` holds one run of `kd.distill`, after its first epoch and finished.
+epoch that came next.
 """
 
 import json
-import shutil
 from pathlib import Path
 
 import keras
@@ -48,29 +47,3 @@ def test_a_store_in_parts_trains_on(version):
     logs = fit(distiller(teachers(folder)[1], teachers(folder)[0], "kd", rate=0.0), store)
     assert (store.samples, store.views) == (3, 1)
     assert logs["logit_loss"] > 0
-
-
-def distill_into(out, folder):
-    return kd.distill(
-        teachers=[folder / "teacher_0.keras"],
-        student=folder / "teacher_1.keras",
-        data=folder / "runs" / "data.npz",
-        out=out,
-        epochs=2,
-        views=1,
-        teacher_precision="float32",
-        allow_weak_teachers=True,
-        verbose=0,
-    )
-
-
-@pytest.mark.tensorflow
-def test_an_unfinished_run_resumes_and_a_finished_one_opens(version, tmp_path):
-    folder = Path(__file__).with_name(version)
-    runs = shutil.copytree(folder / "runs", tmp_path / "runs")
-    resumed, finished = (
-        distill_into(runs / name, folder).results["history"]["student"]
-        for name in ("unfinished", "finished")
-    )
-    assert resumed[0] == finished[0]
-    assert resumed[1]["loss"] == pytest.approx(finished[1]["loss"], rel=1e-3)

@@ -130,6 +130,7 @@ def test_two_classes_may_have_one_sigmoid_output_and_the_teacher_be_a_saved_mode
         ({"classes": list("abcd")}, "teacher_0 must have an output for each of the 4 classes"),
         ({"preprocess": {"big": "0..1"}}, "nearest are: 'teacher_"),
         ({"augment": ["mixup", "cutmix"]}, "two ways"),
+        ({"optimizer": "adam"}, "`optimizer` must be .* nearest are: 'adamw'"),
         ({"imports": "no_such_module"}, "`imports` must be importable"),
     ],
 )
