@@ -100,13 +100,15 @@ def dist(weight: Setting = 2.0, weighting: Choice = "uniform") -> list[Objective
 def best(
     alpha: Setting = 4.0, beta: Setting | None = None, weighting: Choice = "uniform"
 ) -> list[Objective]:
-    """`kd.losses.DIST` with CA-MKD's feature term: the best recipe on the accuracy benchmark.
+    """`kd.losses.DIST` with CA-MKD's feature term: the best method on the accuracy benchmark.
+
+    It was chosen with `kd.optimizers.Muon`, which gives much of its gain.
 
     Args:
         alpha, weighting: See `ca_mkd`.
-        beta: See `ca_mkd`. Its default here is 60.
+        beta: See `ca_mkd`. Its default here is 15.
     """
-    return [*dist(_checked("alpha", alpha), weighting), *_last_maps(beta, 60.0, weighting)]
+    return [*dist(_checked("alpha", alpha), weighting), *_last_maps(beta, 15.0, weighting)]
 
 
 def fitnet(

@@ -129,7 +129,7 @@ def test_dkd_takes_the_teachers_best_class_for_an_unlabelled_sample():
 
 
 def test_the_best_method_is_the_recipe_that_was_measured():
-    measured = [kd.methods.dist(weight=4), Features(weighting="uniform", weight=60)]
+    measured = [kd.methods.dist(weight=4), Features(weighting="uniform", weight=15)]
     named, spelled = (
         fit(distiller(convnet(seed=0), teachers(), method), *images(), epochs=2)
         for method in ("best", measured)

@@ -6,6 +6,7 @@ from keras_kd import losses, methods, objectives
 from keras_kd.objectives.flow import DEFAULT_FLOW_WEIGHT
 
 PUBLISHED = Call(cifar.published_ca_mkd, teachers=3, epoch_steps=EPOCH_STEPS)
+MUON = Call(cifar.cosine_muon, peak=0.012, decay=0.05)
 FSP_METHOD = Call(methods.fsp, weight=DEFAULT_FLOW_WEIGHT)
 
 
@@ -39,9 +40,10 @@ def mixed_views() -> list[Run]:
 
 
 def best() -> list[Run]:
-    features = Call(objectives.Features, weighting="uniform", weight=60)
+    features, fainter = (Call(objectives.Features, weighting="uniform", weight=w) for w in (60, 15))
     # DIST is multiplied by the temperature's square, so this equals a weight of 4 at T = 4.
-    cooler = Call(losses.DIST, temperature=2.0)
+    loss = Call(losses.DIST, temperature=2.0)
+    cooler = Call(objectives.Logits, loss=loss, weighting="uniform", weight=16)
     recipes = [
         (PUBLISHED,),
         (Call(methods.kd, alpha=8),),
@@ -49,7 +51,12 @@ def best() -> list[Run]:
         (Call(methods.dist, weight=2),),
         (Call(methods.dist, weight=8),),
         (Call(methods.dist, weight=4), features),
-        (Call(objectives.Logits, loss=cooler, weighting="uniform", weight=16), features),
+        (cooler, features),
         (Call(methods.dist, weight=2), Call(methods.dkd), features),
     ]
-    return [Run(recipe) for recipe in recipes]
+    return [
+        *map(Run, recipes),
+        *(Run((Call(methods.best, beta=beta),), optimizer=MUON) for beta in (15, 60, 200)),
+        Run((cooler, fainter), optimizer=MUON),
+        Run((Call(methods.best, beta=60),), mix="mixup", optimizer=MUON),
+    ]

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from benchmarks.accuracy.pairs import ONE_GOOD, SECOND, TWO_BAD
 from benchmarks.accuracy.run import Call, Run
-from benchmarks.accuracy.search import FSP_METHOD, PUBLISHED, short
+from benchmarks.accuracy.search import FSP_METHOD, MUON, PUBLISHED, short
 from keras_kd import methods
 from keras_kd.training.teacher_runs import DEFAULT_VIEWS
 
 Table = dict[str, Run]
 DEFAULT = Run((Call(methods.ca_mkd),))
-BEST = Run((Call(methods.best),))
 
 
 def rivals() -> Table:
@@ -28,16 +27,23 @@ def rivals() -> Table:
         "FSP": Run((FSP_METHOD,), views="fresh"),
         "Default": DEFAULT,
         "CA-MKD, tuned": Run((Call(methods.ca_mkd, alpha=4, beta=60),)),
-        "Best": BEST,
     }
 
 
 def best() -> Table:
-    return {"CA-MKD as published": Run((PUBLISHED,)), "Best": BEST}
+    """The other rows show how much of the gain is the optimizer's."""
+    return {
+        "Alone": Run(),
+        "CA-MKD as published": Run((PUBLISHED,)),
+        "Best, with SGD": Run((Call(methods.best, beta=60),)),
+        "Alone, with Muon": Run(optimizer=MUON),
+        "CA-MKD, tuned, with Muon": Run((Call(methods.ca_mkd, alpha=4, beta=15),), optimizer=MUON),
+        "Best, with Muon": Run((Call(methods.best),), optimizer=MUON),
+    }
 
 
 def second_pair() -> Table:
-    return {name: replace(run, pair=SECOND) for name, run in ({"Alone": Run()} | best()).items()}
+    return {name: replace(run, pair=SECOND) for name, run in best().items()}
 
 
 def short_run() -> Table:

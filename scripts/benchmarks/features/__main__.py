@@ -1,4 +1,4 @@
-"""python -m benchmarks.features [python] [methods] [commands]"""
+"""python -m benchmarks.features [python] [methods] [optimizers] [commands]"""
 
 import argparse
 import multiprocessing
@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.features import Figures, Job
 from benchmarks.features.by_command import each_command
-from benchmarks.features.in_python import each_method, whole_job
+from benchmarks.features.in_python import each_method, each_optimizer, whole_job
 from benchmarks.speed.machine import describe_hardware
 
 PARTS: dict[str, tuple[Callable[[Job], Figures], dict[str, Job]]] = {
@@ -25,6 +25,7 @@ PARTS: dict[str, tuple[Callable[[Job], Figures], dict[str, Job]]] = {
         },
     ),
     "methods": (each_method, {"Small": Job(), "100 pixels, 100 classes": Job(3, 100, 100)}),
+    "optimizers": (each_optimizer, {"Small": Job(), "100 pixels": Job(size=100)}),
     "commands": (each_command, {"Small": Job(), "2,560 samples": Job(samples=2560)}),
 }
 

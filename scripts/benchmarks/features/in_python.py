@@ -74,3 +74,18 @@ def each_method(job: Job) -> Figures:
         distiller.compile("adam")
         figures[f"`{recipe.__name__}`"] = time_a_step(distiller, x, y)
     return figures
+
+
+def each_optimizer(job: Job) -> Figures:
+    """Muon's cost depends on the student's width, so these are steps of three students alone."""
+    import keras
+
+    import keras_kd as kd
+
+    (x, y), figures = make_data(job), {}
+    for name, width in [("resnet8", 1.0), ("vgg8", 0.25), ("vgg8", 1.0)]:
+        for optimizer in (keras.optimizers.AdamW, kd.optimizers.Muon):
+            student = kd.models.get(name)(job.classes, x.shape[1:], width)
+            student.compile(optimizer(), keras.losses.SparseCategoricalCrossentropy(True))
+            figures[f"{name} at {width:g}, {optimizer.__name__}"] = time_a_step(student, x, y)
+    return figures
