@@ -76,9 +76,9 @@ class Muon(keras.optimizers.Optimizer):
 
 def _is_kernel(variable: keras.Variable) -> bool:
     """Whether it mixes channels, which tables and depthwise kernels do not."""
-    *inputs, outputs = (1, *variable.shape)
+    shape = tuple(variable.shape)
     is_table = any(word in variable.name for word in ("embedding", "bias"))
-    return min(math.prod(inputs), outputs) > 1 and not is_table
+    return math.prod(shape[:-1]) > 1 and shape[-1] > 1 and not is_table
 
 
 def _orthogonalized(kernel: Tensor) -> Tensor:
