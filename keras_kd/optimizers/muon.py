@@ -26,7 +26,7 @@ class Muon(keras.optimizers.Optimizer):
         learning_rate: A number or a schedule, of the size that suits AdamW.
         weight_decay: As AdamW's.
         momentum: That of the kernels, which is Nesterov's.
-        **options: Those of every Keras optimizer, such as `clipnorm`.
+        **kwargs: Those of every Keras optimizer, such as `clipnorm`.
 
     >>> optimizer = Muon(keras.optimizers.schedules.CosineDecay(0.01, decay_steps=5000))
     """
@@ -36,9 +36,9 @@ class Muon(keras.optimizers.Optimizer):
         learning_rate: Any = 0.001,
         weight_decay: float | None = 0.05,
         momentum: float = 0.95,
-        **options: Any,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(learning_rate, weight_decay, **options)
+        super().__init__(learning_rate, weight_decay, **kwargs)
         self.momentum = require_positive("momentum", momentum, or_zero=True)
         if momentum >= 1:
             raise ValueError(f"`momentum` must be below 1. Received: {momentum}")
