@@ -149,11 +149,12 @@ def test_workers_shuffle_arrays_alike_and_refuse_other_orders():
 
 
 @in_one_process
-def test_single_batches_checkpoints_and_export_work(shared):
+@pytest.mark.parametrize("kind", [keras.optimizers.SGD, kd.optimizers.Muon])
+def test_single_batches_checkpoints_and_export_work(shared, kind):
     def train(model):
         return model.train_on_batch(X[:3], Y[:3]) + [model.test_on_batch(X[:3], Y[:3])]
 
-    one, two = assert_trains_as_on_one_device(train, optimizer={"kind": kd.optimizers.Muon})
+    one, two = assert_trains_as_on_one_device(train, optimizer={"kind": kind})
     shared.mkdir()
     two.save_weights(shared / "two.weights.h5")
     two.export(shared / "student.keras")

@@ -99,7 +99,7 @@ def losses(run):
 
 @pytest.mark.core
 def test_two_devices_in_one_process(start):
-    assert "6 passed" in outputs(start(*CASES))[0]
+    assert "7 passed" in outputs(start(*CASES))[0]
 
 
 @pytest.mark.tensorflow
